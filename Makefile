@@ -83,7 +83,7 @@ lint: types
 # mypy cannot follow setuptools' package-dir, so it reads links laid in the package's shape.
 types: .venv/dev.stamp
 	@mkdir -p build/typed/qfpga
-	@for entry in qfpga/*.py qfpga/cli golden hdl host sim synth; do \
+	@for entry in qfpga/*.py qfpga/cli spec golden hdl synth device sim host; do \
 	    ln -sfn "../../../$$entry" "build/typed/qfpga/$${entry##*/}"; done
 	$(RUN) mypy
 

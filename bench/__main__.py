@@ -12,7 +12,7 @@ import click
 
 from bench import store
 from bench.headline import headline, update_readme
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 SECTIONS = (
     "rows",

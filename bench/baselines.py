@@ -18,10 +18,11 @@ from numpy.typing import NDArray
 
 from bench.markdown import millions, table
 from bench.store import Figures, Jobs
-from qfpga.golden.errors import QfpgaError
 from qfpga.golden.problem import Problem
 from qfpga.golden.qhd import encoding
-from qfpga.host.throughput import PAPER_SETTINGS, TABULAR_UPDATES, benchmark_grid
+from qfpga.host.studies.throughput import PAPER_SETTINGS, TABULAR_UPDATES, benchmark_grid
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.qhd import formats
 from qfpga.synth.cache import cached, run_tool
 
 ALPHA, GAMMA, EPSILON = (PAPER_SETTINGS[name] for name in ("alpha", "gamma", "epsilon"))
@@ -36,7 +37,7 @@ _FLAGS = {"tabular": ("-O3", "-ffp-contract=fast"), "qhd": ("-O3", "-ffast-math"
 # x86 compilers take the first and the last; those for Arm take either of the first two, or both.
 _NATIVE_FLAGS = ("-march=native", "-mcpu=native", "-mprefer-vector-width=512")
 # What an observation's word loses so that a phase fits 16 bits.
-_DROPPED_BITS = encoding.TURN_BITS - 16
+_DROPPED_BITS = formats.TURN_BITS - 16
 _WORD_SCALE = 1024  # a Q-value of 1; any more could overflow a 16-bit word
 
 Table = NDArray[np.floating[Any]]
@@ -153,7 +154,7 @@ def qhd_c(problem: Problem, word: type[np.int16 | np.float32]) -> Learner:
     for field in "state", "reached":
         buffer[field] >>= _DROPPED_BITS
     buffer["reward"] *= _WORD_SCALE
-    phases = np.vstack([bases["theta"].T, bases["bias"] << 16 - encoding.BIAS_BITS])
+    phases = np.vstack([bases["theta"].T, bases["bias"] << 16 - formats.BIAS_BITS])
     phases = np.ascontiguousarray(phases.astype(np.uint16))
     # The golden encoder reads the model out, so the check also covers the C code's encoding.
     encoded = encoding.Encoder(bases["theta"], bases["bias"], phase_bits=3)(places)
@@ -170,9 +171,9 @@ def qhd_c(problem: Problem, word: type[np.int16 | np.float32]) -> Learner:
 def qhd_numpy(problem: Problem) -> Learner:
     """True cosines and sines in float32, which NumPy finds faster than entries of a table."""
     bases, places, buffer, slots = _replay(problem)
-    radians = 2 * np.pi / (1 << encoding.TURN_BITS)
+    radians = 2 * np.pi / (1 << formats.TURN_BITS)
     theta = np.ascontiguousarray(bases["theta"].T * radians, np.float32)
-    bias = (bases["bias"] * (2 * np.pi / (1 << encoding.BIAS_BITS))).astype(np.float32)
+    bias = (bases["bias"] * (2 * np.pi / (1 << formats.BIAS_BITS))).astype(np.float32)
     both = np.stack([buffer["state"], buffer["reached"]], axis=1).astype(np.float32)
     outcomes = buffer[["action", "terminated", "reward"]].tolist()
 
@@ -202,7 +203,7 @@ def _replay(problem: Problem) -> tuple[dict[str, Any], NDArray[Any], NDArray[Any
     generator = np.random.default_rng(0)
     # Off the corners, so that no product of the encoding is a special case.
     spots = digits - 0.5 + generator.uniform(-0.1, 0.1, digits.shape)
-    places = (spots * (1 << encoding.INPUT_FRACTION_BITS)).astype(np.int16) & -1 << _DROPPED_BITS
+    places = (spots * (1 << formats.INPUT_FRACTION_BITS)).astype(np.int16) & -1 << _DROPPED_BITS
     state = generator.choice(np.flatnonzero(problem.live), BUFFER)
     action = generator.integers(ACTIONS, size=BUFFER)
     columns = {

@@ -8,10 +8,10 @@ from typing import Any
 from bench.markdown import millions, share, table
 from bench.rows import LIKE_THE_PAPER
 from bench.store import Figures, Jobs
-from qfpga.golden.tabular.config import TabularConfig
-from qfpga.host.backends import size_flags
+from qfpga.host.agents.backends import size_flags
+from qfpga.host.studies.throughput import TABULAR_UPDATES
 from qfpga.host.synthesis import synthesize
-from qfpga.host.throughput import TABULAR_UPDATES
+from qfpga.spec.tabular.config import TabularConfig
 
 BUILDS = {
     "default": TabularConfig(),

@@ -16,8 +16,8 @@ import numpy as np
 from bench.baselines import cpu_name
 from bench.markdown import millions, table
 from bench.store import Figures, Jobs
-from qfpga.golden.tabular.config import TabularConfig
-from qfpga.host.throughput import TABULAR_UPDATES, count_throughput
+from qfpga.host.studies.throughput import TABULAR_UPDATES, count_throughput
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.cache import cache_root
 
 # What is installed or prepared once for a machine, and so is no part of a cold run.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from bench.markdown import table
 from bench.store import Figures, Jobs
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.cores import CONFIGS
-from qfpga.golden.tabular.config import TabularConfig
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import CONFIGS
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.cache import cached, run_tool
 from qfpga.synth.export import core_verilog, default_name
 from qfpga.synth.yosys import yosys_folder

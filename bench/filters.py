@@ -12,13 +12,13 @@ import numpy as np
 from bench.markdown import table
 from bench.optimal import until_optimal
 from bench.store import Figures, Jobs
-from qfpga.golden.fixed import rate_word, word_range
-from qfpga.golden.tabular.config import TabularConfig
-from qfpga.golden.tabular.registers import WriteFilter
-from qfpga.host import plots
-from qfpga.host.driver import Driver
-from qfpga.host.throughput import benchmark_grid, paper_image
+from qfpga.device.driver import Driver
+from qfpga.host.reports import plots
+from qfpga.host.studies.throughput import benchmark_grid, paper_image
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.numbers import rate_word, word_range
+from qfpga.spec.tabular.config import TabularConfig
+from qfpga.spec.tabular.registers import WriteFilter
 from qfpga.synth.export import core_verilog
 
 CONFIG = TabularConfig(states=256)

@@ -9,15 +9,16 @@ import numpy as np
 
 from bench.markdown import share, table
 from bench.store import Figures, Jobs
-from qfpga.golden.link import BITS_PER_BYTE, Identity
-from qfpga.golden.regmap import WORD_BYTES, Source
-from qfpga.golden.tabular.config import TabularConfig
+from qfpga.device.driver import Driver
+from qfpga.device.serial import SerialTransport
 from qfpga.hdl.boards.bridge import Bridge
 from qfpga.hdl.boards.catalogue import find_board
 from qfpga.hdl.boards.top import Rates
-from qfpga.host.driver import Driver
-from qfpga.host.serial import SerialTransport
 from qfpga.sim.board import BoardPort, SimulatedBoard
+from qfpga.spec.cores import register_map
+from qfpga.spec.link import BITS_PER_BYTE, Identity
+from qfpga.spec.regmap import WORD_BYTES, Source
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.estimate import estimate
 from qfpga.synth.verilog import to_verilog
 
@@ -67,7 +68,7 @@ def transfers(config: TabularConfig) -> dict[str, Any]:
 
 
 def bridge() -> dict[str, Any]:
-    rates, address_bits = _rates(), CONFIG.register_map().address_width
+    rates, address_bits = _rates(), register_map(CONFIG).address_width
     identity = Identity(address_bits, CONFIG.beat.itemsize, CONFIG.answer.itemsize, rates.clock_hz)
     found = estimate(to_verilog(Bridge(identity, divisor=rates.divisor), "bridge"), "bridge")
     return {

@@ -1,8 +1,8 @@
 """How long a tabular device takes to reach the optimal policy."""
 
 from qfpga.golden.device import Device
-from qfpga.golden.fixed import rate_value
 from qfpga.golden.problem import Problem
+from qfpga.spec.numbers import rate_value
 
 _FIRST_CHECK = 32
 _GROWTH = 1.05

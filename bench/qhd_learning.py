@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from bench.markdown import table
 from bench.store import Figures, Jobs
-from qfpga.host.qhd import tutorial
-from qfpga.host.qhd.agent import QHD
+from qfpga.host.agents.qhd.agent import QHD
+from qfpga.host.studies import tutorial
 
 SEEDS = 10
 

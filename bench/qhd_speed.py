@@ -8,13 +8,13 @@ import numpy as np
 
 from bench.markdown import millions, share, table
 from bench.store import Figures, Jobs
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.regmap import Source
+from qfpga.device.driver import Driver
 from qfpga.hdl.qhd.timing import answer_latency, limits
-from qfpga.host.driver import Driver
 from qfpga.host.synthesis import synthesize
 from qfpga.sim.benches.qhd_cases import QHDPair, cases
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.regmap import Source
 
 # D and lanes, with 4 inputs and 2 actions. The first is the default build, and the last the fastest
 # at D = 2,048 that keeps within 80% of the XC7K325T's DSPs.

@@ -8,10 +8,10 @@ from typing import Any
 import qfpga
 from bench.markdown import millions, share, table
 from bench.store import Figures, Jobs
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.tabular.agent import answer_latency
+from qfpga.host.studies.throughput import count_throughput
 from qfpga.host.synthesis import synthesize
-from qfpga.host.throughput import count_throughput
+from qfpga.spec.tabular.config import TabularConfig
 
 PROBLEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "Taxi": ("Taxi-v4", {}),

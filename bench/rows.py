@@ -8,13 +8,13 @@ from typing import Any
 from bench.markdown import table
 from bench.optimal import until_optimal
 from bench.store import Figures, Jobs
-from qfpga.golden.tabular.config import TabularConfig
+from qfpga.device.driver import Driver
 from qfpga.hdl.bus.table import ram_costs
-from qfpga.host import plots
-from qfpga.host.driver import Driver
+from qfpga.host.reports import plots
+from qfpga.host.studies.throughput import TABULAR_UPDATES, benchmark_grid, paper_image
 from qfpga.host.synthesis import synthesize
-from qfpga.host.throughput import TABULAR_UPDATES, benchmark_grid, paper_image
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.area import Area
 from qfpga.synth.estimate import analyse
 from qfpga.synth.export import core_verilog, default_name

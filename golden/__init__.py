@@ -1,1 +1,1 @@
-"""The NumPy reference: configurations, arithmetic and both learners, without a clock."""
+"""The NumPy reference: arithmetic, random bits and both learners, without a clock."""

@@ -1,16 +1,12 @@
-"""The cores that there are."""
+"""From a configuration to its golden model."""
 
-from qfpga.golden.config import CoreConfig
 from qfpga.golden.device import Model
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.golden.qhd.model import QHDModel
-from qfpga.golden.regmap import Image
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.golden.tabular.model import TabularModel
-
-CONFIGS: dict[str, type[CoreConfig]] = {
-    config.kind: config for config in (TabularConfig, QHDConfig)
-}
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.regmap import Image
+from qfpga.spec.tabular.config import TabularConfig
 
 
 def golden_model(config: CoreConfig, image: Image | None = None) -> Model:

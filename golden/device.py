@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.regmap import Image, RegisterMap, Source
 from qfpga.golden.rng import next_random
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Image, RegisterMap, Source
 
 
 class Device(ABC):
@@ -74,7 +75,7 @@ class Model(Device):
 
     def __init__(self, config: CoreConfig, image: Image | None = None) -> None:
         self.config = config
-        self.regmap = config.register_map()
+        self.regmap = register_map(config)
         self.registers: dict[str, int] = {r.name: r.reset for r in self.regmap.declared}
         self.tables: dict[str, NDArray[np.int64]] = {}
         self.write(self.regmap.reset_image(image))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from qfpga.golden.errors import QfpgaError
 from qfpga.golden.problem import Layout, Problem
+from qfpga.spec.errors import QfpgaError
 
 MAX_CELLS = 65_536
 

@@ -7,7 +7,7 @@ we explore; if not, it breaks ties.
 from collections.abc import Sequence
 from functools import cache
 
-from qfpga.golden.fixed import RATE_BITS
+from qfpga.spec.numbers import RATE_BITS
 
 PICK_BITS = 12
 POLICY_BITS = RATE_BITS + PICK_BITS

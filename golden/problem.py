@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

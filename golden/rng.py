@@ -5,11 +5,8 @@ old ones, so that a bit and its load from the bus share one LUT. Of the steps li
 leaves the leading bits of the fields that the cores use most independent from word to word.
 """
 
-import numpy as np
+from qfpga.spec.rng import RANDOM_BITS
 
-from qfpga.golden.regmap import Access, Register
-
-RANDOM_BITS = 64
 LEFT_SHIFT, RIGHT_SHIFT, ROTATION = 19, 45, 22
 INVERTED = 0x9E37_79B9_7F4A_7C15
 """Bits flipped at each step. They move the one stuck state away from 0, the commonest seed."""
@@ -22,16 +19,3 @@ def next_random(word: int) -> int:
     word ^= word << LEFT_SHIFT & _MASK
     word ^= word >> RIGHT_SHIFT
     return (word << ROTATION & _MASK | word >> RANDOM_BITS - ROTATION) ^ INVERTED
-
-
-def seed_word(seed: int) -> int:
-    """The `random` register for a seed. Neighbouring seeds give unrelated streams."""
-    return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
-
-
-RANDOM = Register(
-    "random",
-    RANDOM_BITS,
-    Access.STATE,
-    "The next random word. Write a seed here; 0 is as good as any.",
-)

@@ -1,12 +1,12 @@
 """From a configuration to its circuit."""
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.registers import with_bases
-from qfpga.golden.regmap import Image
+from qfpga.golden.qhd.encoding import with_bases
 from qfpga.hdl.bus.core import Agent, Core
 from qfpga.hdl.qhd.agent import QHDAgent
 from qfpga.hdl.tabular.agent import TabularAgent
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.regmap import Image
 
 _AGENTS: dict[str, type[Agent]] = {"tabular": TabularAgent, "qhd": QHDAgent}
 

@@ -1,1 +1,1 @@
-"""The host side: driver, transports, agents and problems."""
+"""The host side: problems, agents, reports and studies."""

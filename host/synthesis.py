@@ -6,10 +6,10 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-from qfpga.golden.config import CoreConfig
-from qfpga.host.executors import open_executor
-from qfpga.host.throughput import count_throughput
+from qfpga.host.studies.executors import open_executor
+from qfpga.host.studies.throughput import count_throughput
 from qfpga.sim.simulators import compiler
+from qfpga.spec.config import CoreConfig
 from qfpga.synth.estimate import estimate
 from qfpga.synth.export import core_verilog, default_name
 from qfpga.synth.paper import paper_row

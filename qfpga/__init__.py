@@ -7,20 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qfpga.golden.errors import QfpgaError as QfpgaError
     from qfpga.golden.problem import Problem as Problem
-    from qfpga.host.agent import load as load
-    from qfpga.host.qhd.agent import QHD as QHD
-    from qfpga.host.sweep import sweep as sweep
-    from qfpga.host.tabular.agent import QLearning as QLearning
+    from qfpga.host.agents.agent import load as load
+    from qfpga.host.agents.qhd.agent import QHD as QHD
+    from qfpga.host.agents.tabular.agent import QLearning as QLearning
+    from qfpga.host.studies.sweep import sweep as sweep
+    from qfpga.spec.errors import QfpgaError as QfpgaError
 
 _HOMES = {
     "Problem": "qfpga.golden.problem",
-    "QHD": "qfpga.host.qhd.agent",
-    "QLearning": "qfpga.host.tabular.agent",
-    "QfpgaError": "qfpga.golden.errors",
-    "load": "qfpga.host.agent",
-    "sweep": "qfpga.host.sweep",
+    "QHD": "qfpga.host.agents.qhd.agent",
+    "QLearning": "qfpga.host.agents.tabular.agent",
+    "QfpgaError": "qfpga.spec.errors",
+    "load": "qfpga.host.agents.agent",
+    "sweep": "qfpga.host.studies.sweep",
 }
 
 __all__ = list(_HOMES)

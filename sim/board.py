@@ -6,13 +6,13 @@ from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Self
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.link import BITS_PER_BYTE, KEEPALIVE_BYTES
 from qfpga.hdl.boards.catalogue import Board, find_board
 from qfpga.hdl.boards.clocking import RESET_CLOCKS
 from qfpga.hdl.boards.top import Rates
 from qfpga.hdl.boards.uart import MIN_DIVISOR
 from qfpga.sim.verilator import load, verilate
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.link import BITS_PER_BYTE, KEEPALIVE_BYTES
 from qfpga.synth.board import top_name, top_verilog
 from qfpga.synth.export import core_verilog, default_name
 

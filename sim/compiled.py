@@ -13,10 +13,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.regmap import Image
 from qfpga.sim.verilator import load, verilate
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Image
 from qfpga.synth.export import core_verilog, default_name
 
 PATIENCE = 1 << 26

@@ -9,7 +9,6 @@ async def learns(dut):
 import json
 import logging
 import os
-import pkgutil
 import random
 from collections.abc import Callable, Coroutine, Iterator
 from itertools import pairwise
@@ -22,8 +21,9 @@ from cocotb.triggers import ClockCycles, First, RisingEdge, Timer, with_timeout
 from cocotbext import axi
 from numpy.typing import NDArray
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.sim.runner import DRIVER, PARAMETERS
+from qfpga.device.driver import Driver
+from qfpga.sim.runner import PARAMETERS
+from qfpga.spec.errors import QfpgaError
 
 T = TypeVar("T")
 
@@ -85,9 +85,8 @@ class Harness:
         return await bridge(function)(*arguments)
 
     async def drive(self, case: Callable[..., T], *arguments: Any) -> T:
-        """Call `case(device, *arguments)`, with the driver that `run_cocotb` was told to use."""
-        driver = pkgutil.resolve_name(os.environ[DRIVER])
-        return await self.call(lambda: case(driver(self.transport), *arguments))
+        """Call `case(device, *arguments)`, with the real driver."""
+        return await self.call(lambda: case(Driver(self.transport), *arguments))
 
     async def read(self, offsets: NDArray[np.uint32]) -> NDArray[np.uint32]:
         words = []

@@ -14,17 +14,16 @@ from cocotb_tools import config as cocotb_config
 from cocotb_tools.runner import get_runner
 from find_libpython import find_libpython
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.regmap import Image
 from qfpga.sim.icarus import compile_icarus
 from qfpga.sim.simulators import iverilog
 from qfpga.sim.verilator import verilate
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Image
 from qfpga.synth.export import core_verilog, default_name
 
 SIMULATORS = ("verilator", "icarus")
 PARAMETERS = "QFPGA_BENCH_PARAMETERS"
-DRIVER = "QFPGA_BENCH_DRIVER"
 COVERAGE = "QFPGA_COVERAGE"
 """Names a folder in which each run under Verilator leaves its line and toggle counts."""
 
@@ -52,7 +51,6 @@ def run_cocotb(
     *,
     tests: str | None = None,
     parameters: Mapping[str, object] | None = None,
-    driver: str = "",
     seed: int = 0,
     waveform: Path | None = None,
     quiet: bool = False,
@@ -60,8 +58,7 @@ def run_cocotb(
     """Run the tests of the importable `module` that match the regular expression `tests`.
 
     Returns the names of those that passed; it is an error if any fails or none runs. The bench
-    reads `parameters` with `harness.parameters()`. `driver` names, as "module:Class", what
-    `Harness.drive` wraps round its transport; it is a name since this package knows no driver.
+    reads `parameters` with `harness.parameters()`.
     Under Verilator, `waveform` gets a VCD. `quiet` shows the log only if something went wrong.
     """
     if not (os.environ.get("LIBPYTHON_LOC") or find_libpython()):
@@ -70,7 +67,7 @@ def run_cocotb(
             "libpython (on Debian, python3-dev), or name it with LIBPYTHON_LOC"
         )
     coverage = os.environ.get(COVERAGE) if simulator == "verilator" else None
-    environment = {PARAMETERS: json.dumps(parameters or {}), DRIVER: driver}
+    environment = {PARAMETERS: json.dumps(parameters or {})}
     arguments = []
     if simulator == "verilator":
         options = ["--coverage-line", "--coverage-toggle"] if coverage else []

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.cache import cached
 
 _PACKAGES = ("verilator=5.052", "iverilog=13")

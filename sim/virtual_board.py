@@ -5,8 +5,8 @@ import select
 import threading
 from typing import Self
 
-from qfpga.golden.errors import QfpgaError
 from qfpga.sim.board import SimulatedBoard
+from qfpga.spec.errors import QfpgaError
 
 _READ_BYTES = 1 << 16
 _NAP_SECONDS = 0.05

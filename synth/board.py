@@ -3,12 +3,13 @@
 from dataclasses import asdict, dataclass
 from math import prod
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.link import DEFAULT_BAUD
-from qfpga.golden.regmap import Image
 from qfpga.hdl.boards.catalogue import Board, find_board
 from qfpga.hdl.boards.top import BoardTop, Rates, System
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.link import DEFAULT_BAUD
+from qfpga.spec.regmap import Image
 from qfpga.synth.area import XC7K325T
 from qfpga.synth.estimate import Estimate, estimate
 from qfpga.synth.export import comment, core_verilog, default_name
@@ -69,7 +70,7 @@ def top_verilog(config: CoreConfig, name: str, board: Board, rates: Rates) -> st
 def _check_request(config: CoreConfig, board: Board, clock_mhz: float | None, baud: int) -> None:
     """Refuse at once what would otherwise be refused only after synthesis."""
     Rates.choose(board, _PROBE_MHZ if clock_mhz is None else clock_mhz, baud)
-    windows = config.register_map().windows.values()
+    windows = register_map(config).windows.values()
     bits = config.agents * sum(prod(window.shape) * window.width for window in windows)
     if bits > (room := XC7K325T.bram * _BLOCK_RAM_BITS + XC7K325T.lutram * _LUT_BITS):
         raise QfpgaError(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 _DONE = "done"
 

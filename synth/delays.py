@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.area import BLOCK_RAMS, FLIP_FLOPS, MEMORY_LUTS
 
 SKEW = 0.13

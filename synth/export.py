@@ -10,8 +10,10 @@ import numpy as np
 
 import qfpga.golden
 import qfpga.hdl
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.regmap import Image
+import qfpga.spec
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.regmap import Image
 from qfpga.synth.cache import cached
 
 # The cores have no delays, but simulators refuse a design in which only some files have a scale.
@@ -51,7 +53,7 @@ def core_verilog(
 ) -> str:
     """The core for `config`, with `image` baked in. Nothing is elaborated on a cache hit."""
     top = default_name(config) if name is None else name
-    baked = config.register_map().checked(image or {})
+    baked = register_map(config).checked(image or {})
 
     def build(folder: Path) -> None:
         from qfpga.hdl.cores import build_core
@@ -65,7 +67,8 @@ def core_verilog(
     for item, value in sorted(baked.items()):
         key += [item, value.tobytes() if isinstance(value, np.ndarray) else str(value)]
     here = Path(__file__)
-    for package in *qfpga.golden.__path__, *qfpga.hdl.__path__, str(here.with_name("verilog")):
+    packages = *qfpga.spec.__path__, *qfpga.golden.__path__, *qfpga.hdl.__path__
+    for package in *packages, str(here.with_name("verilog")):
         key += [source.read_bytes() for source in sorted(Path(package).rglob("*.py"))]
     key.append(here.read_bytes())
     modules = (cached("verilog", key, build) / "core.v").read_text(encoding="utf-8")

@@ -8,8 +8,8 @@ import csv
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.tabular.config import TabularConfig
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.tabular.config import TabularConfig
 
 
 @dataclass(frozen=True)

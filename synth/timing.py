@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth import delays
 from qfpga.synth.delays import CLOCK, REGISTER, Pin
 from qfpga.synth.netlist import Netlist

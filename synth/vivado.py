@@ -5,8 +5,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.area import Area
 from qfpga.synth.cache import cached, run_tool
 from qfpga.synth.export import default_name

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.sim.compiled import core_library
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.ip import generate
 
 with TemporaryDirectory() as name:

@@ -9,31 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qfpga.golden.errors import QfpgaError
-
-INPUT_BITS = 16
-INPUT_FRACTION_BITS = 13
-"""An observation word covers -4 to 4. The host scales the expected range to -1 to 1."""
-
-THETA_BITS = 12
-THETA_FRACTION_BITS = 7
-"""A base phase covers -16 to 16 turns for each unit of input."""
-
-TURN_BITS = INPUT_FRACTION_BITS + THETA_FRACTION_BITS
-BIAS_BITS = 8
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.formats import BIAS_BITS, THETA_FRACTION_BITS, TURN_BITS, phasor_table
+from qfpga.spec.regmap import Image
 
 MOST_BANDWIDTH = 25.0
 """At this bandwidth, four standard deviations of a base phase just fit its word."""
-
-
-def phasor_table(phase_bits: int) -> NDArray[np.int64]:
-    """The cosine and sine at the middle of each phase's sector, on a radius of a power of two.
-
-    Three bits give the octagon (+-2, +-1), (+-1, +-2), whose points are all equally long.
-    """
-    angles = (np.arange(1 << phase_bits) + 0.5) * 2 * np.pi / (1 << phase_bits)
-    points = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    return np.rint(points * (1 << phase_bits - 2)).astype(np.int64)
 
 
 def default_bandwidth(inputs: int) -> float:
@@ -66,6 +48,11 @@ def base_image(
         raise QfpgaError(f"kernel must be gauss or sinc, not {kernel!r}")
     theta = np.rint(draws * spread / (2 * np.pi) * (1 << THETA_FRACTION_BITS)).astype(np.int64)
     return {"theta": theta, "bias": generator.randint(1 << BIAS_BITS, size=dim, dtype=np.int64)}
+
+
+def with_bases(config: QHDConfig, image: Image | None) -> dict[str, Any]:
+    """`image` over the base phases of seed 0, so that a core can learn with nothing loaded."""
+    return base_image(config.dim, config.inputs, seed=0) | dict(image or {})
 
 
 class Encoder:

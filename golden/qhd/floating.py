@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qfpga.golden.fixed import RATE_BITS, rate_value
-from qfpga.golden.qhd.encoding import TURN_BITS, Encoder
+from qfpga.golden.qhd.encoding import Encoder
 from qfpga.golden.qhd.model import QHDModel, Vector
+from qfpga.spec.numbers import RATE_BITS, rate_value
+from qfpga.spec.qhd.formats import TURN_BITS
 
 
 class FloatEncoder(Encoder):

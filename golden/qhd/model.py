@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qfpga.golden.beats import AnswerFlag, BeatFlag
 from qfpga.golden.device import Model
-from qfpga.golden.fixed import RATE_BITS, RATE_SPARE_BITS, round_shift, saturate, word_range
+from qfpga.golden.fixed import round_shift, saturate
 from qfpga.golden.policy import allowed_actions, draw, greedy
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.encoding import Encoder
-from qfpga.golden.qhd.registers import DECAY_SHIFT, Tick, with_bases
-from qfpga.golden.regmap import Image, Source
+from qfpga.golden.qhd.encoding import Encoder, with_bases
 from qfpga.golden.schedule import Schedule
+from qfpga.spec.beats import AnswerFlag, BeatFlag
+from qfpga.spec.numbers import RATE_BITS, RATE_SPARE_BITS, word_range
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.registers import DECAY_SHIFT, Tick
+from qfpga.spec.regmap import Image, Source
 
 SAMPLE_BITS = 24
 """An update's random word: these low bits draw its slot, and the next ones round its step."""

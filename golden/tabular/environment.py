@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qfpga.golden.errors import QfpgaError
 from qfpga.golden.problem import Problem
-from qfpga.golden.regmap import Source
-from qfpga.golden.rng import seed_word
-from qfpga.golden.tabular.config import TabularConfig
-from qfpga.golden.tabular.registers import THRESHOLD_BITS
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Source
+from qfpga.spec.rng import seed_word
+from qfpga.spec.tabular.config import TabularConfig
+from qfpga.spec.tabular.registers import THRESHOLD_BITS
 
 
 def environment_image(

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qfpga.golden.beats import AnswerFlag, BeatFlag
 from qfpga.golden.device import Model
-from qfpga.golden.fixed import RATE_BITS, RATE_SPARE_BITS, round_shift, saturate
+from qfpga.golden.fixed import round_shift, saturate
 from qfpga.golden.policy import POLICY_BITS, allowed_actions, draw, greedy
-from qfpga.golden.regmap import Image, Source
 from qfpga.golden.schedule import Schedule
-from qfpga.golden.tabular.config import BEAT, TabularConfig
-from qfpga.golden.tabular.registers import THRESHOLD_BITS, Rule, WriteFilter
+from qfpga.spec.beats import AnswerFlag, BeatFlag
+from qfpga.spec.numbers import RATE_BITS, RATE_SPARE_BITS
+from qfpga.spec.regmap import Image, Source
+from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.registers import THRESHOLD_BITS, Rule, WriteFilter
 
 GUARD_BITS = 7
 """Fraction bits that the error keeps below the table's last. At 16 bits they fill a DSP's input."""

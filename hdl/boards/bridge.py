@@ -6,16 +6,16 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
-from qfpga.golden.link import BITS_PER_BYTE, KEEPALIVE_BYTES, STALL_SECONDS, Identity
 from qfpga.hdl.boards.frames import FrameBuffer, FrameReceiver, FrameSender
 from qfpga.hdl.boards.master import Master, core_signature
 from qfpga.hdl.boards.pacing import add_part, metronome
 from qfpga.hdl.boards.sequencer import Sequencer
 from qfpga.hdl.boards.uart import UartReceiver, UartTransmitter
+from qfpga.spec.link import BITS_PER_BYTE, KEEPALIVE_BYTES, STALL_SECONDS, Identity
 
 
 class Bridge(wiring.Component):
-    """Serves the protocol of `qfpga.golden.link`, one request at a time.
+    """Serves the protocol of `qfpga.spec.link`, one request at a time.
 
     Parameters:
         identity: the core's port widths, and the clock.

@@ -7,7 +7,7 @@ from amaranth.build import Attrs
 from amaranth_boards.genesys2 import Genesys2Platform
 from amaranth_boards.kc705 import KC705Platform
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 LEDS = 4
 

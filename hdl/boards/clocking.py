@@ -8,7 +8,7 @@ from amaranth import Cat, Const, Instance, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 # The MMCM and the global buffer of a Kintex-7 of speed grade -2.
 VCO_HZ = 600_000_000, 1_440_000_000

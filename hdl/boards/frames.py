@@ -7,9 +7,9 @@ from amaranth.lib import memory, stream, wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.link import CHECKSUM_BYTES, ESCAPE, ESCAPE_MASK, FLAG, FRAME_BYTES
 from qfpga.hdl.boards.pacing import Machine, add_part
 from qfpga.hdl.common.staged import registered
+from qfpga.spec.link import CHECKSUM_BYTES, ESCAPE, ESCAPE_MASK, FLAG, FRAME_BYTES
 
 WRITER = wiring.Signature({"clear": Out(1), "push": Out(1), "data": Out(8), "overflow": In(1)})
 """Fills a buffer. `clear` and `push` are pulses."""

@@ -6,9 +6,9 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.link import Identity
-from qfpga.golden.regmap import WORD_BITS
 from qfpga.hdl.bus.signatures import axi_lite, axi_stream
+from qfpga.spec.link import Identity
+from qfpga.spec.regmap import WORD_BITS
 
 
 def core_signature(identity: Identity) -> wiring.Signature:

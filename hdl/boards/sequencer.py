@@ -10,7 +10,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from qfpga.golden.link import (
+from qfpga.hdl.boards.frames import READER, WRITER
+from qfpga.hdl.boards.master import access_signature
+from qfpga.hdl.boards.pacing import Machine, metronome
+from qfpga.hdl.common.staged import registered
+from qfpga.spec.link import (
     COUNT_BITS,
     FIRST_SINCE_RESET,
     STATUS_BYTES,
@@ -19,11 +23,7 @@ from qfpga.golden.link import (
     Identity,
     Status,
 )
-from qfpga.golden.regmap import WORD_BITS, WORD_BYTES
-from qfpga.hdl.boards.frames import READER, WRITER
-from qfpga.hdl.boards.master import access_signature
-from qfpga.hdl.boards.pacing import Machine, metronome
-from qfpga.hdl.common.staged import registered
+from qfpga.spec.regmap import WORD_BITS, WORD_BYTES
 
 
 class Sequencer(wiring.Component):

@@ -6,14 +6,15 @@ from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, ResetSigna
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.link import Identity
 from qfpga.hdl.boards.bridge import Bridge
 from qfpga.hdl.boards.catalogue import LEDS, Board
 from qfpga.hdl.boards.clocking import ClockSource, Mmcm, ResetSource
 from qfpga.hdl.boards.pacing import metronome
 from qfpga.hdl.boards.uart import MIN_DIVISOR
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.link import Identity
 
 # A UART survives about 4% between the two ends; the USB chip may take a part of that.
 BAUD_TOLERANCE = 0.02
@@ -75,7 +76,7 @@ class System(wiring.Component):
         m = Module()
         config, rates = self._config, self._rates
         identity = Identity(
-            address_bits=config.register_map().address_width,
+            address_bits=register_map(config).address_width,
             beat_bytes=config.beat.itemsize,
             answer_bytes=config.answer.itemsize,
             clock_hz=rates.clock_hz,

@@ -4,8 +4,8 @@ from amaranth import Cat, Module, Signal, unsigned
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.link import BITS_PER_BYTE
 from qfpga.hdl.boards.pacing import metronome
+from qfpga.spec.link import BITS_PER_BYTE
 
 MIN_DIVISOR = 8
 """The fewest clocks to a bit that leave the bridge time to take each byte."""

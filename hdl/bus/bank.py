@@ -4,8 +4,8 @@ import numpy as np
 from amaranth import Const, Module, Shape, Signal, Value
 from numpy.typing import NDArray
 
-from qfpga.golden.regmap import WORD_BITS, Access, Image, RegisterMap, Status, Window
 from qfpga.hdl.common.shallow import bits_of
+from qfpga.spec.regmap import WORD_BITS, Access, Image, RegisterMap, Status, Window
 
 WINDOW_LATENCY = 4
 """Clocks that a window has, from `reading`, to put its element on `rdata`."""

@@ -4,10 +4,10 @@ from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.regmap import Command
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.common.shallow import counted_down, equal_pieces, pieces
 from qfpga.hdl.common.staged import Staged, registered
+from qfpga.spec.regmap import Command
 
 WAKE_CLOCKS = 4
 """From the last bus write to the first beat: time for registers derived from settings."""

@@ -7,14 +7,15 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.regmap import Image
 from qfpga.hdl.bus.axi_lite import AxiLite
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.control import RunControl
 from qfpga.hdl.bus.decoder import Decoder
 from qfpga.hdl.bus.router import Router
 from qfpga.hdl.bus.signatures import axi_lite, axi_stream
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.regmap import Image
 
 
 def _stream_members(config: CoreConfig) -> dict[str, wiring.Member]:
@@ -68,7 +69,7 @@ class Core(wiring.Component):
         *,
         autostart: bool = False,
     ) -> None:
-        self.config, self.regmap = config, config.register_map()
+        self.config, self.regmap = config, register_map(config)
         self._agent, self._autostart = agent, autostart
         self._image = self.regmap.checked(image or {})
         bus = In(axi_lite(self.regmap.address_width))

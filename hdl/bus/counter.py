@@ -4,9 +4,9 @@ from amaranth import Cat, Const, Module, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.regmap import WORD_BITS
 from qfpga.hdl.common.arithmetic import add_with_carry
 from qfpga.hdl.common.staged import Staged
+from qfpga.spec.regmap import WORD_BITS
 
 
 class Counter(wiring.Component):

@@ -10,13 +10,13 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
-from qfpga.golden.regmap import WINDOWS_OFFSET, WORD_BITS, WORD_BYTES, Access, Command, Register
-from qfpga.golden.words import word_offsets
 from qfpga.hdl.bus.bank import WINDOW_LATENCY, RegisterBank, WindowPort
 from qfpga.hdl.bus.counter import Counter
 from qfpga.hdl.bus.signatures import word_port
 from qfpga.hdl.common.shallow import bits_of, pieces
 from qfpga.hdl.common.staged import Staged, registered
+from qfpga.spec.regmap import WINDOWS_OFFSET, WORD_BITS, WORD_BYTES, Access, Command, Register
+from qfpga.spec.words import word_offsets
 
 SELECT_LATENCY = 2
 _REGISTER_BITS = (WINDOWS_OFFSET // WORD_BYTES - 1).bit_length()

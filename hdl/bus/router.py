@@ -6,11 +6,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.regmap import WORD_BYTES, RegisterMap
 from qfpga.hdl.bus.decoder import SELECT_LATENCY, select_word
 from qfpga.hdl.bus.signatures import word_port
 from qfpga.hdl.common.shallow import bits_of
 from qfpga.hdl.common.staged import Staged, registered
+from qfpga.spec.regmap import WORD_BYTES, RegisterMap
 
 
 class Router(wiring.Component):

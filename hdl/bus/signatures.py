@@ -3,7 +3,7 @@
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.regmap import WORD_BITS, WORD_BYTES
+from qfpga.spec.regmap import WORD_BITS, WORD_BYTES
 
 OKAY, SLVERR = 0b00, 0b10
 

@@ -7,10 +7,10 @@ from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.beats import ANSWER, AnswerFlag
 from qfpga.hdl.bus.signatures import axi_stream
 from qfpga.hdl.common.ring import Ring, ring_memory
 from qfpga.hdl.common.staged import registered
+from qfpga.spec.beats import ANSWER, AnswerFlag
 
 
 def beat_field(tdata: Value, layout: np.dtype[np.void], name: str) -> Value:

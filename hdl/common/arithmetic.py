@@ -4,8 +4,8 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.fixed import RATE_BITS
 from qfpga.hdl.common.staged import Staged, registered
+from qfpga.spec.numbers import RATE_BITS
 
 # A DSP48E1 multiplies 25 by 18 signed bits.
 _WIDE_INPUT, _NARROW_INPUT = 25, 18

@@ -7,10 +7,10 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.fixed import RATE_BITS
 from qfpga.golden.policy import PICK_BITS, POLICY_BITS
 from qfpga.hdl.common.shallow import bits_of
 from qfpga.hdl.common.staged import Staged, computed, registered
+from qfpga.spec.numbers import RATE_BITS
 
 
 def explores(word: Value, epsilon: Value) -> Value:

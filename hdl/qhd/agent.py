@@ -3,21 +3,21 @@
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
-from qfpga.golden.fixed import RATE_SPARE_BITS
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.golden.qhd.model import SAMPLE_BITS
-from qfpga.golden.qhd.registers import BATCH_BITS, DECAY_SHIFT, Tick
 from qfpga.hdl.bus.core import Agent
+from qfpga.hdl.bus.rng import RandomSource
+from qfpga.hdl.bus.schedule import Schedule
 from qfpga.hdl.bus.streams import AnswerQueue
 from qfpga.hdl.common.arithmetic import less
 from qfpga.hdl.common.policy import Pick, explores
-from qfpga.hdl.common.rng import RandomSource
-from qfpga.hdl.common.schedule import Schedule
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.intake import Intake
 from qfpga.hdl.qhd.learner import Learner
 from qfpga.hdl.qhd.replay import Replay
 from qfpga.hdl.qhd.timing import SETTLE_CLOCKS
+from qfpga.spec.numbers import RATE_SPARE_BITS
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.registers import BATCH_BITS, DECAY_SHIFT, Tick
 
 
 class QHDAgent(Agent):

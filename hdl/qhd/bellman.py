@@ -6,14 +6,14 @@ from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.fixed import RATE_BITS
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.hdl.common.argmax import ArgMax
 from qfpga.hdl.common.arithmetic import ScaledSum, saturate
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.dot import OVERLAP_LEAD, dot_bits
 from qfpga.hdl.qhd.history import overlap_bits
 from qfpga.hdl.qhd.job import at_limit, order_layout, update_layout
+from qfpga.spec.numbers import RATE_BITS
+from qfpga.spec.qhd.config import QHDConfig
 
 _DSP_LATENCY = 3
 

@@ -9,12 +9,12 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.hdl.common.arithmetic import overflows, saturate
 from qfpga.hdl.common.shallow import pieces
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.phasors import pass_sum, pass_sum_latency, phasor, product, product_latency
 from qfpga.hdl.qhd.sliced import SlicedTable, Sweep, choose, element_port, sweep_layout
+from qfpga.spec.qhd.config import QHDConfig
 
 CROWDED_BITS = 2
 """A word is crowded within `2**-CROWDED_BITS` of its limit."""

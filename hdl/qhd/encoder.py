@@ -8,10 +8,10 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.encoding import BIAS_BITS, INPUT_BITS, THETA_BITS, TURN_BITS
 from qfpga.hdl.common.staged import registered
 from qfpga.hdl.qhd.sliced import SlicedTable, Sweep, element_port, sweep_layout
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.formats import BIAS_BITS, INPUT_BITS, THETA_BITS, TURN_BITS
 
 
 def observation_layout(config: QHDConfig) -> data.ArrayLayout:

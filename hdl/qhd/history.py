@@ -6,12 +6,12 @@ from amaranth import Cat, Module, Value, signed
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.encoding import phasor_table
 from qfpga.hdl.common.staged import registered
 from qfpga.hdl.qhd.dot import OVERLAP_LEAD, DotStages
 from qfpga.hdl.qhd.phasors import OCTAGON_BITS, look_up, pass_sum, phasor
 from qfpga.hdl.qhd.sliced import Sweep, sweep_layout
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.formats import phasor_table
 
 
 def overlap_bits(config: QHDConfig) -> int:

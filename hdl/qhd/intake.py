@@ -4,9 +4,6 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.beats import BeatFlag
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.regmap import Source
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.streams import beat_field, has_flag
 from qfpga.hdl.bus.table import Table
@@ -15,6 +12,9 @@ from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.encoder import observation_layout
 from qfpga.hdl.qhd.replay import element_layout, outcome_layout
 from qfpga.hdl.qhd.sliced import choose
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.regmap import Source
 
 
 class Intake(wiring.Component):

@@ -3,8 +3,8 @@
 from amaranth import Value, signed
 from amaranth.lib import data
 
-from qfpga.golden.fixed import RATE_BITS
-from qfpga.golden.qhd.config import QHDConfig
+from qfpga.spec.numbers import RATE_BITS
+from qfpga.spec.qhd.config import QHDConfig
 
 
 def order_layout(config: QHDConfig) -> data.StructLayout:

@@ -6,8 +6,6 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.fixed import RATE_BITS
-from qfpga.golden.qhd.config import HEADROOM_BITS, QHDConfig
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.bellman import Bellman
@@ -17,6 +15,8 @@ from qfpga.hdl.qhd.history import History
 from qfpga.hdl.qhd.job import at_limit, order_layout, update_layout
 from qfpga.hdl.qhd.sliced import Sweep, locate, sweep_layout
 from qfpga.hdl.qhd.timing import PassStages, cycles_per_update
+from qfpga.spec.numbers import RATE_BITS
+from qfpga.spec.qhd.config import HEADROOM_BITS, QHDConfig
 
 SAFE_UPDATES = 1 << HEADROOM_BITS - CROWDED_BITS
 """This many updates cannot saturate a word that is not crowded."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
-from qfpga.golden.qhd.encoding import phasor_table
 from qfpga.hdl.common.staged import registered
+from qfpga.spec.qhd.formats import phasor_table
 
 OCTAGON_BITS = 3
 """With this many phase bits, every cosine and sine is 1 or 2 in size."""

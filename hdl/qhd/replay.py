@@ -6,13 +6,13 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.encoding import INPUT_BITS
 from qfpga.golden.qhd.model import SAMPLE_BITS
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.table import Table
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.encoder import observation_layout
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.formats import INPUT_BITS
 
 _SLOT_LATENCY = 3
 _LUT_DEPTH = 32

@@ -9,10 +9,10 @@ from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.hdl.bus.decoder import select_word
 from qfpga.hdl.common.shallow import kept
 from qfpga.hdl.common.staged import Staged, registered
+from qfpga.spec.qhd.config import QHDConfig
 
 
 def index_bits(config: QHDConfig) -> int:

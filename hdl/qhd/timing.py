@@ -1,11 +1,11 @@
 """The QHD core's clock counts, derived from its blocks' latencies."""
 
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.hdl.bus.streams import AnswerQueue
 from qfpga.hdl.qhd.bellman import BellmanStages
 from qfpga.hdl.qhd.dot import OVERLAP_LEAD, DotStages
 from qfpga.hdl.qhd.encoder import encoder_latency
 from qfpga.hdl.qhd.replay import draw_latency
+from qfpga.spec.qhd.config import QHDConfig
 
 LAUNCH_CLOCKS = 2
 """From a job on offer to its first slice."""

@@ -4,16 +4,13 @@ from amaranth import Cat, Const, Fragment, Module, Mux, Value
 from amaranth.lib import wiring
 
 from qfpga.golden.policy import POLICY_BITS
-from qfpga.golden.regmap import Source
-from qfpga.golden.tabular.config import TabularConfig
-from qfpga.golden.tabular.registers import Rule
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.control import RunControl
 from qfpga.hdl.bus.core import Agent
+from qfpga.hdl.bus.rng import RandomSource
+from qfpga.hdl.bus.schedule import Schedule
 from qfpga.hdl.bus.streams import AnswerQueue
 from qfpga.hdl.common.policy import Pick, explores
-from qfpga.hdl.common.rng import RandomSource
-from qfpga.hdl.common.schedule import Schedule
 from qfpga.hdl.common.staged import Staged, computed, registered
 from qfpga.hdl.tabular.admission import Admission
 from qfpga.hdl.tabular.environment import Environment
@@ -22,6 +19,10 @@ from qfpga.hdl.tabular.learner import Learner
 from qfpga.hdl.tabular.sequencer import QUEUE_DEPTH
 from qfpga.hdl.tabular.step import experience_fields, step_layout
 from qfpga.hdl.tabular.walkers import Walkers
+from qfpga.spec.cores import register_map
+from qfpga.spec.regmap import Source
+from qfpga.spec.tabular.config import TabularConfig
+from qfpga.spec.tabular.registers import Rule
 
 
 class TabularAgent(Agent):
@@ -225,7 +226,7 @@ class TabularAgent(Agent):
 
 def answer_latency(config: TabularConfig, live_walkers: int = 1) -> int:
     """The most clocks from a live beat's handshake to its answer, while `m_axis` is ready."""
-    bank = RegisterBank(config.register_map())
+    bank = RegisterBank(register_map(config))
     agent = TabularAgent(config, bank, RunControl(bank), 0)
     Fragment.get(agent, None)  # Amaranth warns of a circuit that is made and never elaborated
     in_flight = min(live_walkers, QUEUE_DEPTH)

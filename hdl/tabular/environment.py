@@ -4,10 +4,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.rng import RANDOM_BITS
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.golden.tabular.model import OUTCOME_TRIAL_AT, START_INDEX_AT, START_TRIAL_AT
-from qfpga.golden.tabular.registers import THRESHOLD_BITS
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.table import Table, ram_style
 from qfpga.hdl.common.arithmetic import less
@@ -15,6 +12,9 @@ from qfpga.hdl.common.shallow import equal_pieces
 from qfpga.hdl.common.staged import Staged, computed, latest
 from qfpga.hdl.tabular.step import step_layout
 from qfpga.hdl.tabular.walkers import walker_layout
+from qfpga.spec.rng import RANDOM_BITS
+from qfpga.spec.tabular.config import TabularConfig
+from qfpga.spec.tabular.registers import THRESHOLD_BITS
 
 _LOOKED_UP = 1 + Table.latency + 1  # the walker's record, the RAM, and a register after it
 

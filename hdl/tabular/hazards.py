@@ -7,9 +7,9 @@ from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.common.shallow import bits_of, equal_pieces, kept, pieces
 from qfpga.hdl.common.staged import registered
+from qfpga.spec.tabular.config import TabularConfig
 
 
 class HazardDetector(wiring.Component):

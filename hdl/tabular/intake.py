@@ -4,14 +4,14 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.beats import BeatFlag
-from qfpga.golden.tabular.config import BEAT, TabularConfig
 from qfpga.hdl.bus.streams import beat_field, has_flag
 from qfpga.hdl.common.arithmetic import word_limit
 from qfpga.hdl.common.shallow import pieces
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.tabular.step import step_layout
 from qfpga.hdl.tabular.walkers import walker_layout
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.tabular.config import BEAT, TabularConfig
 
 HANDSHAKE_STAGE = -1
 """A turn is taken late in its clock, so all else starts in the next one, stage 0."""

@@ -4,8 +4,6 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.fixed import RATE_BITS, RATE_SPARE_BITS
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.golden.tabular.model import GUARD_BITS
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.common.argmax import ArgMax
@@ -17,6 +15,8 @@ from qfpga.hdl.tabular.q_table import QTable
 from qfpga.hdl.tabular.sequencer import Sequencer
 from qfpga.hdl.tabular.step import experience_fields
 from qfpga.hdl.tabular.write_back import WriteBack
+from qfpga.spec.numbers import RATE_BITS, RATE_SPARE_BITS
+from qfpga.spec.tabular.config import TabularConfig
 
 
 def transition_layout(config: TabularConfig, tag_bits: int) -> data.StructLayout:

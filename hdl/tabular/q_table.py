@@ -8,11 +8,11 @@ from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.table import initialised, ram_style
 from qfpga.hdl.common.shallow import equal_pieces, kept
 from qfpga.hdl.common.staged import registered
+from qfpga.spec.tabular.config import TabularConfig
 
 _BITS_FOR_ONE_STROBE = 1 << 18
 """A larger table has so many write pins that each copy gets a strobe of its own."""

@@ -3,7 +3,7 @@
 from amaranth import Shape, signed
 from amaranth.lib import data
 
-from qfpga.golden.tabular.config import TabularConfig
+from qfpga.spec.tabular.config import TabularConfig
 
 
 def experience_fields(config: TabularConfig) -> dict[str, Shape | int]:

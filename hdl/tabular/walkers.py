@@ -4,11 +4,11 @@ from amaranth import Const, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.table import Table
 from qfpga.hdl.common.arithmetic import less
 from qfpga.hdl.common.shallow import counted_up
+from qfpga.spec.tabular.config import TabularConfig
 
 
 def walker_layout(config: TabularConfig) -> data.StructLayout:

@@ -4,10 +4,10 @@ from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.tabular.registers import WriteFilter
 from qfpga.hdl.common.arithmetic import overflows, word_limit
 from qfpga.hdl.common.shallow import LUT_INPUTS, equal_pieces, kept, pieces
 from qfpga.hdl.common.staged import registered
+from qfpga.spec.tabular.registers import WriteFilter
 
 
 class WriteBack(wiring.Component):

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 # The summaries stand here so that `qfpga --help` imports no subcommand.
 COMMANDS: dict[str, str] = {

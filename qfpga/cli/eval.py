@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from qfpga.cli import agent_options as options
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 
 @click.command()
@@ -33,7 +33,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Play the greedy policy of the agent saved in DIR, on fresh episodes."""
-    from qfpga.host.agent import load
+    from qfpga.host.agents.agent import load
 
     if env_args and problem is None:
         raise QfpgaError("--env-arg needs the --problem that it applies to")

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from qfpga.cli.sizes import CORE, core_config, flag, given_sizes, size_options
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.link import DEFAULT_BAUD
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.link import DEFAULT_BAUD
 
 _FOLDER = click.Path(path_type=Path)
 _RATE: dict[str, Any] = {"type": float, "metavar": "0..1"}

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.cores import CONFIGS
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import CONFIGS
+from qfpga.spec.errors import QfpgaError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -62,8 +62,8 @@ def command(
     **keywords: Any,
 ) -> None:
     """Train on PROBLEM for every seed at every point of a grid of settings."""
-    from qfpga.host.executors import open_executor
-    from qfpga.host.sweep import check_unused, sweep
+    from qfpga.host.studies.executors import open_executor
+    from qfpga.host.studies.sweep import check_unused, sweep
 
     if out is not None:
         check_unused(out)

@@ -47,9 +47,9 @@ def command(
     **flags: Any,
 ) -> None:
     """Synthesize a core for the XC7K325T-2, estimate its clock, and count its rate."""
-    from qfpga.host.executors import open_executor
+    from qfpga.host.reports.synthesis_text import compare, describe
+    from qfpga.host.studies.executors import open_executor
     from qfpga.host.synthesis import synthesize, synthesize_all
-    from qfpga.host.synthesis_text import compare, describe
 
     if flags["clock_mhz"] is not None and not flags["vivado"]:
         raise click.UsageError("--clock is Vivado's target, so it needs --vivado")

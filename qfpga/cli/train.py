@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from qfpga.cli import agent_options as options
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 
 @click.command()
@@ -55,10 +55,10 @@ def command(
     PROBLEM is a Gymnasium id (or module:Id for your own), gridRxC, a text map, or a CSV log with
     the columns state, action, reward, next_state and terminated.
     """
-    from qfpga.host.agent import agent_class, load
-    from qfpga.host.backends import size_flags
-    from qfpga.host.problems import open_task
-    from qfpga.host.saving import check_writable
+    from qfpga.host.agents.agent import agent_class, load
+    from qfpga.host.agents.backends import size_flags
+    from qfpga.host.agents.saving import check_writable
+    from qfpga.host.problems.tasks import open_task
 
     settings, updates = options.given(settings), None
     if out is not None:

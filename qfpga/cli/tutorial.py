@@ -31,8 +31,8 @@ from qfpga.cli import agent_options as options
 )
 def command(out: Path, seeds: int, backend: str, jobs: int | None, as_json: bool) -> None:
     """Run the QHD tutorial's experiments: both grids, at batch 2, 4, 8 and 16, with plots."""
-    from qfpga.host.executors import open_executor
-    from qfpga.host.qhd import tutorial
+    from qfpga.host.studies import tutorial
+    from qfpga.host.studies.executors import open_executor
 
     tutorial.check_folder(out)
     with open_executor(jobs) as executor:

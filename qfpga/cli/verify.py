@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from qfpga.cli.sizes import CORE, core_config, size_options
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 
 @click.command()
@@ -37,7 +37,6 @@ def command(core: str, simulator: str | None, waveform: Path | None, **sizes: An
                 config,
                 each,
                 tests="any_size",
-                driver="qfpga.host.driver:Driver",
                 waveform=waveform if each == "verilator" else None,
                 quiet=True,
             )

@@ -13,13 +13,13 @@ from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 from cocotbext.axi import AxiResp
 from cocotbext.axi import axil_channels as channels
 
-from qfpga.golden.beats import AnswerFlag, BeatFlag
 from qfpga.golden.device import Device
-from qfpga.golden.regmap import WORD_BITS, WORD_BYTES, Access, Register, RegisterMap, Source
-from qfpga.golden.words import word_offsets
 from qfpga.sim.benches.qhd_cases import QHDPair
 from qfpga.sim.benches.tabular_pair import TabularPair
 from qfpga.sim.harness import PERIOD_NS, Harness
+from qfpga.spec.beats import AnswerFlag, BeatFlag
+from qfpga.spec.regmap import WORD_BITS, WORD_BYTES, Access, Register, RegisterMap, Source
+from qfpga.spec.words import word_offsets
 
 _PATIENCE_NS = 5_000 * PERIOD_NS
 _LEARNED = {"tabular": "q", "qhd": "model"}

@@ -7,9 +7,9 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 from qfpga.golden.device import Device
-from qfpga.golden.regmap import WORD_BYTES, Source
 from qfpga.sim.benches.qhd_cases import QHDPair, cases
 from qfpga.sim.harness import Harness, parameters
+from qfpga.spec.regmap import WORD_BYTES, Source
 
 _SAMPLED_WORDS = 96
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qfpga.golden.beats import BeatFlag
-from qfpga.golden.fixed import rate_word, word_range
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.registers import DECAY_SHIFT, Tick
-from qfpga.golden.regmap import Source
-from qfpga.golden.schedule import schedule_image
 from qfpga.sim.benches.pair import Pair
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.numbers import rate_word, word_range
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.registers import DECAY_SHIFT, Tick
+from qfpga.spec.regmap import Source
+from qfpga.spec.schedule import schedule_image
 
 
 class QHDPair(Pair):

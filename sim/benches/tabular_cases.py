@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qfpga.golden.beats import BeatFlag
-from qfpga.golden.fixed import rate_word, word_range
-from qfpga.golden.regmap import Source
-from qfpga.golden.schedule import schedule_image
-from qfpga.golden.tabular.config import BEAT, TabularConfig
-from qfpga.golden.tabular.registers import WriteFilter
 from qfpga.sim.benches.tabular_pair import TabularPair
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.numbers import rate_word, word_range
+from qfpga.spec.regmap import Source
+from qfpga.spec.schedule import schedule_image
+from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.registers import WriteFilter
 
 LONGEST_DISTANCE = 24
 """Further apart than this, no two updates are in the pipeline together, at any size."""

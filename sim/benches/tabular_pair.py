@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qfpga.golden.beats import BeatFlag
 from qfpga.golden.device import Device
-from qfpga.golden.fixed import rate_word, word_range
-from qfpga.golden.schedule import schedule_image
-from qfpga.golden.tabular.config import BEAT, TabularConfig
-from qfpga.golden.tabular.registers import Rule, WriteFilter
 from qfpga.sim.benches.pair import Pair
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.numbers import rate_word, word_range
+from qfpga.spec.schedule import schedule_image
+from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.registers import Rule, WriteFilter
 
 _POOL = 12
 

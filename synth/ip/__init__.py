@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.regmap import Image, Source
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Image, Source
 from qfpga.synth.export import comment, core_verilog, default_name
 from qfpga.synth.ip.folder import write_files
 from qfpga.synth.ip.render import render
@@ -48,7 +49,7 @@ def ip_files(
     `clock_mhz` and `part` are what Vivado's scripts aim at.
     """
     name = default_name(config) if name is None else name
-    regmap = config.register_map()
+    regmap = register_map(config)
     image = regmap.checked(image or {})
     if not 1 <= clock_mhz <= _FASTEST_MHZ:
         raise QfpgaError(f"the clock must be from 1 to {_FASTEST_MHZ} MHz, not {clock_mhz:g}")

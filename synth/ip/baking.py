@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.fixed import rate_word
-from qfpga.golden.regmap import Register, Window
-from qfpga.golden.rng import seed_word
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.numbers import rate_word
+from qfpga.spec.regmap import Register, Window
+from qfpga.spec.rng import seed_word
 
 
 def baked_image(
     config: CoreConfig, rates: Mapping[str, float | None], seed: int | None, values: Iterable[str]
 ) -> dict[str, Any]:
     """`values` are `NAME=VALUE` texts, and have the last word."""
-    regmap = config.register_map()
+    regmap = register_map(config)
     image: dict[str, Any] = {n: rate_word(rate, n) for n, rate in rates.items() if rate is not None}
     if seed is not None:
         image["random"] = seed_word(seed)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.files import replace_files
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.cache import digest
+from qfpga.synth.files import replace_files
 
 MANIFEST = ".qfpga-generated"
 """Lists each file that was generated in its folder, with a digest of its contents."""

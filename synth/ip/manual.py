@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from qfpga.golden.cores import CONFIGS
+from qfpga.spec.cores import CONFIGS
 from qfpga.synth.ip.render import render, template
 
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from qfpga.golden import beats, regmap
-from qfpga.golden.config import CoreConfig
-from qfpga.golden.regmap import Image
+from qfpga.spec import beats, regmap
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.cores import register_map
+from qfpga.spec.regmap import Image
 from qfpga.synth.export import describe
 
 
@@ -56,6 +57,6 @@ def template(name: str) -> jinja2.Template:
 
 
 def render(file: str, *, config: CoreConfig, image: Image, **values: Any) -> str:
-    registers = config.register_map()
+    registers = register_map(config)
     resets = {name: int(image.get(name, each.reset)) for name, each in registers.registers.items()}
     return template(file).render(config=config, image=image, map=registers, resets=resets, **values)

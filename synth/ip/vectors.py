@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from qfpga.golden.beats import BeatFlag
-from qfpga.golden.config import CoreConfig
 from qfpga.golden.cores import golden_model
-from qfpga.golden.fixed import rate_word
 from qfpga.golden.problem import Problem
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.encoding import INPUT_FRACTION_BITS
-from qfpga.golden.regmap import Access, Command, Image, Source
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.golden.tabular.environment import environment_image
-from qfpga.golden.words import to_words, word_offsets
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.config import CoreConfig
+from qfpga.spec.numbers import rate_word
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.formats import INPUT_FRACTION_BITS
+from qfpga.spec.regmap import Access, Command, Image, Source
+from qfpga.spec.tabular.config import TabularConfig
+from qfpga.spec.words import to_words, word_offsets
 
 _FEW_STATES = 6  # so few that updates keep meeting in the pipeline
 _CHECKED_WORDS = 48  # of each table

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from amaranth.hdl import Const
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 
 # SystemVerilog's words too (IEEE 1800-2017 annex B), since many tools read every file that way.
 _RESERVED = """

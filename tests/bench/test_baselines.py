@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from bench import baselines
-from qfpga.golden.errors import QfpgaError
 from qfpga.golden.grid import map_problem
-from qfpga.host.throughput import benchmark_grid
+from qfpga.host.studies.throughput import benchmark_grid
+from qfpga.spec.errors import QfpgaError
 
 MAZE = map_problem(("S..H", ".X..", ".H.X", "...G"))
 _, SQUARE = benchmark_grid(16, baselines.ACTIONS)

@@ -5,9 +5,9 @@ import pytest
 
 import qfpga
 from qfpga.cli import main
-from qfpga.golden.fixed import rate_word
-from qfpga.host.driver import Driver
+from qfpga.device.driver import Driver
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.numbers import rate_word
 
 SMALL = "tabular --states 8 --walkers 4"
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from qfpga.cli import main
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.qhd.timing import cycles_per_update
-from qfpga.host.throughput import benchmark_grid, count_throughput
+from qfpga.host.studies.throughput import benchmark_grid, count_throughput
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.paper import paper_row, paper_rows
 
 

@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from unittest.mock import patch
 
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.sim.runner import COVERAGE, run_bench
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.export import core_verilog
 
 LINE_FLOOR = 0.95
@@ -30,7 +30,7 @@ def counts(config):
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, {COVERAGE: folder}):
         for bench in config.kind, "bus":
             module = f"qfpga.sim.benches.{bench}"
-            run_bench(module, config, driver="qfpga.host.driver:Driver", quiet=True)
+            run_bench(module, config, quiet=True)
         for path in Path(folder).iterdir():
             for line in path.read_text(encoding="utf-8").splitlines()[1:]:
                 point, _, count = line.removeprefix("C '").rpartition("' ")

@@ -6,10 +6,10 @@ import warnings
 
 from amaranth.hdl import UnusedElaboratable
 
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.qhd.timing import answer_latency
 from qfpga.hdl.tabular.agent import answer_latency as tabular_bound
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.tabular.config import TabularConfig
 from tests.formal import handshakes, live_loop, staleness
 from tests.formal.engine import check, short_queues
 

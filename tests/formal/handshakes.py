@@ -2,8 +2,8 @@
 
 from amaranth import Cat, Signal
 
-from qfpga.golden.regmap import Source
 from qfpga.hdl.bus.streams import AnswerQueue
+from qfpga.spec.regmap import Source
 from tests.formal.engine import Proof
 
 

@@ -2,11 +2,11 @@
 
 from amaranth import Cat, Signal
 
-from qfpga.golden.beats import ANSWER
-from qfpga.golden.regmap import Source
 from qfpga.hdl.bus.streams import beat_field
 from qfpga.hdl.common.argmax import ArgMax
 from qfpga.hdl.common.policy import Pick
+from qfpga.spec.beats import ANSWER
+from qfpga.spec.regmap import Source
 from tests.formal.engine import Proof
 
 

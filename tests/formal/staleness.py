@@ -6,6 +6,7 @@ from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.tabular import sequencer as sequencing
 from qfpga.hdl.tabular.hazards import HazardDetector
 from qfpga.hdl.tabular.learner import Learner
+from qfpga.spec.cores import register_map
 from tests.formal.engine import Proof
 
 
@@ -17,9 +18,7 @@ def whole_learner(config, *, clocks, full_rate):
     """
     proof = Proof()
     m = proof.m
-    m.submodules.learner = learner = Learner(
-        config, RegisterBank(config.register_map()), tag_bits=1
-    )
+    m.submodules.learner = learner = Learner(config, RegisterBank(register_map(config)), tag_bits=1)
     table, sequencer = learner._table, learner._sequencer
 
     # Any result and any verdict of the filter may follow, whatever the arithmetic would say.

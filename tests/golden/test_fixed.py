@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.fixed import rate_value, rate_word, round_shift, saturate, word_range
+from qfpga.golden.fixed import round_shift, saturate
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.numbers import rate_value, rate_word, word_range
 
 
 @given(st.integers(-(2**60), 2**60), st.integers(1, 30), st.booleans())

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qfpga.golden.errors import QfpgaError
 from qfpga.golden.grid import grid, grid_shape, map_problem
 from qfpga.golden.problem import Problem
+from qfpga.spec.errors import QfpgaError
 
 
 def random_tables(seed, states=4, actions=2, outcomes=5):

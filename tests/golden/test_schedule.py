@@ -1,6 +1,7 @@
 import pytest
 
-from qfpga.golden.schedule import Schedule, schedule_image
+from qfpga.golden.schedule import Schedule
+from qfpga.spec.schedule import schedule_image
 
 
 def rates(image, ticks):

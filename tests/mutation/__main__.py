@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.mutation.mutants import MUTANTS
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = ["golden", "hdl", "host", "sim", "synth"]
+PACKAGES = ["spec", "golden", "hdl", "synth", "device", "sim", "host"]
 SECONDS = 900
 
 # A mutant is compiled once and fails soon, so the compiler's time counts, and a hang should end.

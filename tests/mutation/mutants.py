@@ -86,7 +86,7 @@ MUTANTS = [Mutant(*row) for row in [
      "Cat(count, 0)", "Cat(last_slot + 1, 0)", QHD),
     ("policy", "the maximum ignores the mask", "common/argmax.py",
      ", entrant.allowed)", ")", QHD),
-    ("policy", "a rate decays below its floor", "common/schedule.py",
+    ("policy", "a rate decays below its floor", "bus/schedule.py",
      "Mux(less(rate, floor), floor, rate)", "rate", TABULAR),
     ("bad beats", "the first state out of range gets in", "tabular/intake.py",
      "index[:bits] >= count", "index[:bits] > count", STOCHASTIC),

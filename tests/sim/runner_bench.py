@@ -4,9 +4,9 @@ import cocotb
 import numpy as np
 import pytest
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.regmap import Source
 from qfpga.sim.harness import Harness, parameters
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Source
 
 
 @cocotb.test()

@@ -6,13 +6,14 @@ import threading
 import numpy as np
 import pytest
 
+from qfpga.device.driver import Driver
 from qfpga.golden.cores import golden_model
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.regmap import Source
-from qfpga.golden.tabular.config import TabularConfig
-from qfpga.host.driver import Driver
 from qfpga.sim.compiled import Simulator
 from qfpga.sim.simulators import compiler
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Source
+from qfpga.spec.tabular.config import TabularConfig
 
 CONFIG = TabularConfig(states=8, walkers=4)
 
@@ -53,7 +54,7 @@ def test_a_bus_error_names_the_offset_and_leaves_the_bus_usable(simulator):
 
 
 def test_an_offset_past_the_address_bits_does_not_wrap(simulator):
-    span = 1 << CONFIG.register_map().address_width
+    span = 1 << register_map(CONFIG).address_width
     with pytest.raises(QfpgaError, match=f"refused offset {span:#x}"):
         simulator.read(np.array([span], np.uint32))
 
@@ -92,7 +93,7 @@ def test_ctrl_c_ends_a_long_exchange_and_leaves_no_answer_behind(simulator):
 def test_a_cache_hit_imports_no_amaranth(simulator):
     program = f"""if True:
         import sys
-        from qfpga.golden.tabular.config import TabularConfig
+        from qfpga.spec.tabular.config import TabularConfig
         from qfpga.sim.compiled import Simulator
         Simulator.of({CONFIG})
         sys.exit("amaranth" in sys.modules)"""

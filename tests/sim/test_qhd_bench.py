@@ -1,7 +1,7 @@
 import pytest
 
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.sim.runner import run_bench
+from qfpga.spec.qhd.config import QHDConfig
 
 # The lanes do not divide D, and no size is a power of two.
 ODD = QHDConfig(dim=65, inputs=3, actions=3, lanes=3, buffer=5, walkers=3, masks=True, target=True)
@@ -10,9 +10,7 @@ ESSENTIAL = ["part_filled_buffer_and_wrap_around", "both_saturation_limits"]
 
 
 def bench(config, simulator, **options):
-    return run_bench(
-        "qfpga.sim.benches.qhd", config, simulator, driver="qfpga.host.driver:Driver", **options
-    )
+    return run_bench("qfpga.sim.benches.qhd", config, simulator, **options)
 
 
 def test_under_verilator():

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.sim.runner import SIMULATORS, run_bench
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.tabular.config import TabularConfig
 
 CONFIG = TabularConfig(states=8, walkers=4)
 
@@ -12,7 +12,7 @@ CONFIG = TabularConfig(states=8, walkers=4)
 @pytest.fixture(params=SIMULATORS)
 def run(request, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parent)
-    options = {"driver": "qfpga.host.driver:Driver", "parameters": {"states": CONFIG.states}}
+    options = {"parameters": {"states": CONFIG.states}}
     return lambda tests: run_bench("runner_bench", CONFIG, request.param, tests=tests, **options)
 
 

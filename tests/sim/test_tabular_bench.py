@@ -1,7 +1,7 @@
 import pytest
 
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.sim.runner import SIMULATORS, run_bench
+from qfpga.spec.tabular.config import TabularConfig
 
 # No size is a power of two, and every option is in.
 ODD = TabularConfig(
@@ -12,9 +12,7 @@ WIDE = TabularConfig(states=5, actions=6, bits=24, outcomes=3, walkers=20)
 
 
 def bench(config, simulator, **options):
-    return run_bench(
-        "qfpga.sim.benches.tabular", config, simulator, driver="qfpga.host.driver:Driver", **options
-    )
+    return run_bench("qfpga.sim.benches.tabular", config, simulator, **options)
 
 
 @pytest.mark.parametrize("simulator", SIMULATORS)

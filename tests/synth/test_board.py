@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from qfpga.cli import main
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.link import Identity
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.boards.bridge import Bridge
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.link import Identity
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.area import Area
 from qfpga.synth.board import board_project
 from qfpga.synth.estimate import Estimate, estimate

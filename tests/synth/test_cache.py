@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.cache import cached, digest, run_tool
 
 

@@ -12,12 +12,13 @@ import pytest
 from systemrdl import RDLCompiler
 from systemrdl.node import MemNode
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.regmap import Source
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.sim.icarus import run_icarus
 from qfpga.sim.simulators import compiler, iverilog, verilator
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.regmap import Source
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.ip import generate, ip_files
 from qfpga.synth.ip.manual import manual_page
 from qfpga.synth.yosys import xc7_sources
@@ -78,7 +79,7 @@ def test_it_is_portable_and_has_no_latch(build):
 
 
 def test_systemrdl_gives_the_maps_addresses_and_reset_values(build):
-    regmap, rdl = build[0].register_map(), RDLCompiler()
+    regmap, rdl = register_map(build[0]), RDLCompiler()
     rdl.compile_file(str(build[1] / "core.rdl"))
     words, tables = {}, {}
     for node in rdl.elaborate().top.children():
@@ -97,7 +98,7 @@ def test_systemrdl_gives_the_maps_addresses_and_reset_values(build):
 
 def test_the_c_header_gives_the_maps_addresses_and_the_beats_layout(build):
     config, folder = build
-    regmap = config.register_map()
+    regmap = register_map(config)
     facts = [f"CORE_REG_{name.upper()} == {regmap.offsets[name]}" for name in regmap.registers]
     for name, window in regmap.windows.items():
         last = tuple(length - 1 for length in window.shape)
@@ -140,7 +141,7 @@ def test_the_bench_can_fail(right, wrong, reason):
 
 @pytest.mark.parametrize("config", [TABULAR, QHD], ids=lambda config: config.kind)
 def test_a_baked_core_acts_from_reset_beside_a_differently_named_one(config):
-    table = config.register_map().windows["q" if config is TABULAR else "model"]
+    table = register_map(config).windows["q" if config is TABULAR else "model"]
     values = np.random.default_rng(0).integers(-999, 999, table.shape)
     files = ip_files(config, image={table.name: values, "learn": 0}, autostart=True, name="baked")
     bench = files["sim/baked_tb.v"]

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from qfpga.golden.errors import QfpgaError
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.area import XC7K325T, Area
 from qfpga.synth.estimate import Estimate, analyse, estimate
 from qfpga.synth.netlist import Netlist

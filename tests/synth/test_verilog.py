@@ -9,8 +9,8 @@ from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
-from qfpga.golden.errors import QfpgaError
 from qfpga.sim.icarus import run_icarus
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.verilog import to_verilog
 
 INPUT_BITS = 24

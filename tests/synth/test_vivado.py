@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.tabular.config import TabularConfig
+from qfpga.host.reports.synthesis_text import describe
 from qfpga.host.synthesis import synthesize
-from qfpga.host.synthesis_text import describe
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.synth.area import Area
 from qfpga.synth.ip import generate
 from qfpga.synth.vivado import implement, read_reports

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.qhd.encoding import Encoder, base_image, phasor_table
+from qfpga.golden.qhd.encoding import Encoder, base_image
 from qfpga.golden.qhd.floating import FloatEncoder
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.qhd.formats import phasor_table
 
 DIM, ONE = 16_384, 8192
 NOISE = 0.02  # between three and four standard deviations at this D

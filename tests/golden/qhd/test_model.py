@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from qfpga.golden.beats import AnswerFlag, BeatFlag
-from qfpga.golden.errors import QfpgaError
-from qfpga.golden.fixed import rate_word
-from qfpga.golden.qhd.config import QHDConfig
 from qfpga.golden.qhd.floating import FloatQHDModel
 from qfpga.golden.qhd.model import QHDModel
-from qfpga.golden.regmap import Source
+from qfpga.spec.beats import AnswerFlag, BeatFlag
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.numbers import rate_word
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.regmap import Source
 
 CONFIG = QHDConfig(dim=64, inputs=2, actions=3, buffer=8, masks=True, target=True)
 DIRECT = {"source": Source.RECORDED, "batch": 0}

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qfpga.golden.beats import BeatFlag
-from qfpga.golden.fixed import rate_word
 from qfpga.golden.grid import grid
-from qfpga.golden.regmap import Source
-from qfpga.golden.schedule import schedule_image
-from qfpga.golden.tabular.config import BEAT, TabularConfig
 from qfpga.golden.tabular.environment import alias_table, environment_image
 from qfpga.golden.tabular.model import TabularModel, new_value
-from qfpga.golden.tabular.registers import Rule, WriteFilter
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.numbers import rate_word
+from qfpga.spec.regmap import Source
+from qfpga.spec.schedule import schedule_image
+from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.registers import Rule, WriteFilter
 
 SCALE = 2**20
 words, rates = st.integers(-(2**31), 2**31 - 1), st.integers(0, 2**16)

@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from qfpga.golden import link
-from qfpga.golden.link import Command, Identity, Status
-from qfpga.golden.tabular.config import TabularConfig
 from qfpga.hdl.boards.catalogue import find_board
 from qfpga.hdl.boards.top import Rates
 from qfpga.sim.board import BoardPort, SimulatedBoard
+from qfpga.spec import link
+from qfpga.spec.cores import register_map
+from qfpga.spec.link import Command, Identity, Status
+from qfpga.spec.tabular.config import TabularConfig
 
 CONFIG = TabularConfig(states=1024, actions=4, bits=24)
-OFFSETS = CONFIG.register_map().offsets
+OFFSETS = register_map(CONFIG).offsets
 TAG = b"\x7e\x7d\x00\xff"
 REJECTION = bytes([link.ESCAPE])
 
@@ -47,7 +48,7 @@ def board():
 
 
 def test_it_identifies_itself(board):
-    identity = Identity(CONFIG.register_map().address_width, 16, 2, 8_000_000)
+    identity = Identity(register_map(CONFIG).address_width, 16, 2, 8_000_000)
     assert ask(board, Command.IDENTIFY.encode(2)) == (2 * identity.encode(), Status.DONE)
 
 

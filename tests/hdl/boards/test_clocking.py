@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from qfpga.golden.errors import QfpgaError
 from qfpga.hdl.boards.clocking import Mmcm
+from qfpga.spec.errors import QfpgaError
 
 
 @settings(derandomize=True, deadline=None)

@@ -6,11 +6,12 @@ from amaranth.sim import Simulator
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qfpga.golden.fixed import round_shift, word_range
+from qfpga.golden.fixed import round_shift
 from qfpga.golden.policy import POLICY_BITS, allowed_actions, draw, greedy
 from qfpga.hdl.common.argmax import ArgMax
 from qfpga.hdl.common.arithmetic import ScaledSum
 from qfpga.hdl.common.policy import Pick
+from qfpga.spec.numbers import word_range
 
 quick = settings(max_examples=40, deadline=None)
 

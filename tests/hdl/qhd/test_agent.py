@@ -5,13 +5,13 @@ import dataclasses
 import numpy as np
 import pytest
 
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.regmap import Source
+from qfpga.device.driver import Driver
 from qfpga.hdl.qhd.timing import answer_latency, cycles_per_update
-from qfpga.host.driver import Driver
-from qfpga.host.throughput import count_throughput
+from qfpga.host.studies.throughput import count_throughput
 from qfpga.sim.benches.qhd_cases import QHDPair, cases
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.regmap import Source
 from qfpga.synth.estimate import estimate
 from qfpga.synth.export import core_verilog
 

@@ -7,12 +7,12 @@ from amaranth.sim import Simulator
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qfpga.golden.fixed import word_range
-from qfpga.golden.qhd.config import QHDConfig
-from qfpga.golden.qhd.encoding import phasor_table
 from qfpga.hdl.qhd.dot import DotAccumulate
 from qfpga.hdl.qhd.phasors import phasor, product, product_latency
 from qfpga.hdl.qhd.sliced import locate
+from qfpga.spec.numbers import word_range
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.formats import phasor_table
 
 
 def simulate(design, bench):

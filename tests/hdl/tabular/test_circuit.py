@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qfpga.golden.beats import BeatFlag
-from qfpga.golden.fixed import rate_word
-from qfpga.golden.regmap import Source
-from qfpga.golden.tabular.config import BEAT, TabularConfig
-from qfpga.golden.tabular.registers import WriteFilter
-from qfpga.host.driver import Driver
+from qfpga.device.driver import Driver
 from qfpga.sim.benches.tabular_cases import cases
 from qfpga.sim.benches.tabular_pair import TabularPair
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.numbers import rate_word
+from qfpga.spec.regmap import Source
+from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.registers import WriteFilter
 
 LEAN = {"streams": False, "sarsa": False, "decay": False, "start_table": False, "age_bits": 8}
 BUILDS = {

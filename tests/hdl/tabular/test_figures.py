@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from qfpga.golden.regmap import Source
-from qfpga.golden.tabular.config import BEAT, TabularConfig
+from qfpga.device.driver import Driver
 from qfpga.hdl.tabular.agent import answer_latency
-from qfpga.host.driver import Driver
-from qfpga.host.throughput import count_throughput
+from qfpga.host.studies.throughput import count_throughput
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.regmap import Source
+from qfpga.spec.tabular.config import BEAT, TabularConfig
 from qfpga.synth.area import Area
 from qfpga.synth.estimate import estimate
 from qfpga.synth.export import core_verilog, default_name

@@ -5,13 +5,13 @@ import itertools
 import numpy as np
 import pytest
 
-from qfpga.golden.fixed import rate_word
-from qfpga.golden.regmap import Source
-from qfpga.golden.tabular.config import BEAT, TabularConfig
-from qfpga.host.driver import Driver
+from qfpga.device.driver import Driver
 from qfpga.sim.benches.tabular_cases import LONGEST_DISTANCE
 from qfpga.sim.benches.tabular_pair import TabularPair
 from qfpga.sim.compiled import Simulator
+from qfpga.spec.numbers import rate_word
+from qfpga.spec.regmap import Source
+from qfpga.spec.tabular.config import BEAT, TabularConfig
 
 LEAD_IN = 80
 TARGET, UNUSED = 500, 501

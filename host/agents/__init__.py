@@ -1,0 +1,1 @@
+"""The agents, and the loops that train them."""

@@ -1,0 +1,1 @@
+"""What users bring: environments, arrays, maps and logs."""

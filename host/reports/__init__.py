@@ -1,0 +1,1 @@
+"""Notes, pictures and files about an agent or a build."""

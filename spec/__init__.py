@@ -1,0 +1,1 @@
+"""What model, circuit and driver agree on: configurations, registers, beats and frames."""

@@ -1,0 +1,1 @@
+"""What is agreed of the tabular core."""

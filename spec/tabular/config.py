@@ -1,0 +1,81 @@
+"""The sizes and options of a tabular core, and its stream layout."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qfpga.spec.beats import ANSWER
+from qfpga.spec.config import CoreConfig, option, size
+from qfpga.spec.errors import QfpgaError
+
+AGE_BITS = 16
+
+BEAT = np.dtype(
+    [
+        ("observation", "<u2"),  # the state reached
+        ("mask", "<u2"),  # its allowed actions, one bit each; read only by a core with masks
+        ("reward", "<i4"),  # in the table's number format
+        ("flags", "u1"),  # BeatFlag
+        ("action", "u1"),  # recorded: the action taken; live: see BeatFlag.APPLIED
+        ("state", "<u2"),  # recorded: the state left
+        ("next_action", "u1"),  # recorded: see BeatFlag.NEXT_ACTION
+        ("reserved", "u1", 3),  # pads the beat to 128 bits, a width that DMA engines offer
+    ]
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabularConfig(CoreConfig):
+    kind = "tabular"
+    identity = int.from_bytes(b"QTAB", "big")
+
+    states: int = size(1024, 2, 65_536, "Rows of the table.")
+    actions: int = size(4, 2, 16, "Columns of the table.")
+    bits: int = size(16, 8, 32, "Bits of a table word and of a reward.")
+    lanes: int = size(1, 1, 256, "Independent agents behind the bus; the streams reach the first.")
+    outcomes: int = size(1, 0, 4, "Outcomes a pair in the on-chip environment; 0 leaves it out.")
+    walkers: int = size(32, 1, 256, "Copies of the environment that can share the table.")
+    streams: bool = option(True, "The live loop and recorded transitions, over AXI4-Stream.")
+    masks: bool = option(False, "A mask of allowed actions in each beat.")
+    sarsa: bool = option(True, "SARSA as a second update rule.")
+    decay: bool = option(True, "On-chip decay of alpha and epsilon.")
+    start_table: bool = option(True, "A start distribution; without it, all states are starts.")
+    age_bits: int = size(AGE_BITS, 1, AGE_BITS, "Bits of the on-chip time limit.")
+    lut_ram: int = size(0, 0, 512, "LUTs worth spending on a table to save one 18-kbit block RAM.")
+    deep_pipeline: bool = option(False, "With several outcomes too: a higher clock, more stalls.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.outcomes and not self.streams:
+            raise QfpgaError("a core with no on-chip environment (outcomes 0) needs its streams")
+        if not self.outcomes and self.lanes > 1:
+            raise QfpgaError("lanes past the first have no streams, so outcomes must be 1 or more")
+        if self.masks and not self.streams:
+            raise QfpgaError("masks arrive on the streams, so they cannot be left out")
+        if self.outcomes and not self.start_table and self.states != 1 << self.state_bits:
+            raise QfpgaError(f"with no start table, states must be a power of two: {self.states}")
+
+    @property
+    def state_bits(self) -> int:
+        return (self.states - 1).bit_length()
+
+    @property
+    def action_bits(self) -> int:
+        return (self.actions - 1).bit_length()
+
+    @property
+    def short_pipeline(self) -> bool:
+        """A stochastic problem writes at nearly every update, so it stalls less in a short one."""
+        return self.outcomes > 1 and not self.deep_pipeline
+
+    @property
+    def agents(self) -> int:
+        return self.lanes
+
+    @property
+    def beat(self) -> np.dtype[np.void]:
+        return BEAT
+
+    @property
+    def answer(self) -> np.dtype[np.void]:
+        return ANSWER

@@ -1,0 +1,224 @@
+import json
+import re
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.wrappers import TransformObservation, TransformReward
+
+import qfpga
+from qfpga.cli import main
+from qfpga.device.driver import Driver
+from qfpga.host.agents.qhd.live import PROBE_STEPS
+from qfpga.host.studies import tutorial
+from qfpga.sim.compiled import Simulator
+from qfpga.spec.beats import BeatFlag
+from qfpga.spec.errors import QfpgaError
+
+
+class Sign(gymnasium.Env):
+    """Ten steps, each paying for action 6 if x is above 0, and for 5 if not. 7 always pays."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,), float)
+    action_space = spaces.Discrete(3, start=5)
+
+    def __init__(self, pay=lambda steps: 1.0):
+        self.pay, self.steps, self.taken = pay, 0, set()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age = 0
+        return self.look()
+
+    def look(self):
+        self.x = self.np_random.choice([-1, 1]) * self.np_random.uniform(200, 1000, 1)
+        return self.x, {"action_mask": np.array([1, 1, 0])}
+
+    def step(self, action):
+        self.age, self.steps = self.age + 1, self.steps + 1
+        self.taken.add(action)
+        reward = self.pay(self.steps) * ((action == 5 + (self.x[0] > 0)) + 2 * (action == 7))
+        seen, info = self.look()
+        return seen, reward, False, self.age == 10, info
+
+
+def small(env, **settings):
+    return qfpga.QHD(env, **{"backend": "golden", "dim": 128, "gamma": 0.5} | settings)
+
+
+@pytest.fixture(scope="module")
+def cartpole():
+    return qfpga.QHD("CartPole-v1", backend="golden").learn()
+
+
+def test_cartpole_is_solved_with_no_settings(cartpole):
+    report = cartpole.report()
+    assert report["mean_return"] >= 475
+    assert report["solved"]
+    assert (report["saturations"], report["notes"]) == (0, [])
+
+
+def test_the_circuit_and_its_model_learn_alike():
+    sim, golden = (
+        qfpga.QHD("CartPole-v1", seed=3, updates=4400, backend=backend).learn()
+        for backend in ("sim", "golden")
+    )
+    assert sim.counters["updates"] == 4400
+    assert (sim.counters, sim.curve, sim.returns) == (golden.counters, golden.curve, golden.returns)
+    np.testing.assert_equal(sim.image, golden.image)
+
+
+def test_an_exported_core_acts_as_its_header_says(tmp_path):
+    agent = small("MountainCar-v0", updates=2000, lanes=2, dim=64, buffer=64).learn()
+    agent.export(tmp_path)
+    verilog = (tmp_path / "qfpga_qhd.v").read_text()
+    formulas = re.findall(r"observation\[\d\] = \(x\[\d\] - (\S+)\) \* \(8192 / (\S+)\)", verilog)
+    centre, scale = np.array(formulas, float).T
+    seen = np.random.default_rng(0).uniform([-1.2, -0.07], [0.6, 0.07], (200, 2))
+    beats = np.zeros(200, agent.config.beat)
+    beats["observation"], beats["flags"] = np.rint((seen - centre) * (8192 / scale)), BeatFlag.FIRST
+    with Simulator(verilog, "qfpga_qhd") as core:  # with no access to the bus
+        answers = core.exchange(beats.tobytes(), beats.itemsize, 2)
+        assert Driver(core).counters()["updates"] == 0
+    q = agent.q_values(seen)
+    assert (q[range(200), list(answers[::2])] == q.max(axis=1)).all()
+    assert len(set(answers[::2])) > 1
+
+
+@pytest.mark.parametrize("backend", ["golden", "float"])
+def test_saving_keeps_the_policy_the_scaling_and_the_run(tmp_path, backend):
+    agent = small("CartPole-v1", updates=9000, backend=backend).learn()
+    agent.save(tmp_path, evaluate=False)
+    loaded = qfpga.load(tmp_path, backend=backend)
+    seen = np.random.default_rng(0).normal(0, 0.3, (50, 4))
+    np.testing.assert_array_equal(loaded.q_values(seen), agent.q_values(seen))
+    assert (loaded.scaling, loaded.settings) == (agent.scaling, agent.settings)
+    np.testing.assert_equal(loaded.learn(400).image, agent.learn(400).image)
+    with pytest.raises(QfpgaError, match="other observations or actions"):
+        qfpga.load(tmp_path, "MountainCar-v0")
+
+
+def test_predict_takes_one_observation_or_a_batch(cartpole):
+    falling = np.array([[0, 0, -0.1, -1], [0, 0, 0.1, 1]], np.float32)
+    assert cartpole.predict(falling)[0].tolist() == [0, 1]
+    assert cartpole.task.action_space.contains(cartpole.predict(falling[1])[0])
+    assert cartpole.predict(falling, action_masks=[False, True])[0].tolist() == [1, 1]
+    assert set(cartpole.predict(falling[[0] * 300], deterministic=False)[0]) == {0, 1}
+
+
+def test_the_best_policy_outlives_a_worse_one():
+    env = Sign()
+    agent = small(env, action_mask=True, updates=4000).learn()
+    env.pay = lambda steps: -1.0
+    agent.learn(4000)
+    env.pay = lambda steps: 1.0
+    report = agent.report()
+    assert (report["mean_return"], report["final_mean_return"]) == (10, 0)
+    assert env.taken == {5, 6}
+
+
+@pytest.mark.parametrize("size", [1e-3, 1.0, 3e3])
+def test_any_size_of_reward(size):
+    agent = small(TransformReward(Sign(), lambda reward: reward * size), updates=12_000).learn()
+    assert agent.q_values([500.0])[2] == pytest.approx(4 * size, rel=0.1)
+    assert agent.counters["saturations"] == 0
+
+
+@pytest.mark.parametrize("early", [0.0, 1.0])
+def test_rewards_that_outgrow_the_probe_move_the_binary_point(early):
+    agent = small(
+        Sign(lambda steps: early if steps < PROBE_STEPS + 500 else 5e3), updates=16_000
+    ).learn()
+    assert agent.final.values([500.0])[2] == pytest.approx(2e4, rel=0.1)
+    assert agent.counters["saturations"] == 0
+
+
+def test_unbounded_observations():
+    boundless = spaces.Box(-np.inf, np.inf, (4,))
+    env = TransformObservation(gymnasium.make("CartPole-v1"), lambda seen: seen * 1000, boundless)
+    agent = qfpga.QHD(env, backend="golden", seed=4).learn()
+    assert agent.evaluate(20).mean_return >= 475
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_environments_stepped_together(vector):
+    env = gymnasium.make_vec("CartPole-v1", 3) if vector else "CartPole-v1"
+    agent = small(env, updates=6000, **{} if vector else {"envs": 3}).learn()
+    assert agent.config.walkers == 3
+    assert (agent.counters["updates"], agent.counters["bad_beats"]) == (6000, 0)
+    assert agent.counters["episodes"] == len(agent.returns)
+
+
+def test_a_discrete_space_with_no_layout():
+    agent = qfpga.QHD("Blackjack-v1", backend="golden", updates=30_000, gamma=1).learn()
+    assert agent.predict([(20, 5, 0), (8, 10, 0)])[0].tolist() == [0, 1]
+
+
+def test_notes():
+    silent = small(Sign(lambda steps: 0.0), updates=100, scale=10).learn().report()["notes"]
+    assert ["no reward" in silent[0], "--scale" in silent[1]] == [True, True]
+
+
+def test_rewards_too_small_for_the_format_are_reported():
+    agent = small(Sign(lambda steps: 1e9 if steps == 50 else 1.0)).learn(total_timesteps=200)
+    assert agent.steps == 203  # the first three only fill the buffer
+    assert "rewards rounded to 0" in agent.report(evaluate=False)["notes"][0]
+
+
+def test_a_record_set_on_another_problem_does_not_stand(tmp_path):
+    small(Sign(), action_mask=True, updates=2000).learn().save(tmp_path, evaluate=False)
+    agent = qfpga.load(tmp_path, Sign(lambda steps: -1.0), backend="golden").learn(4000)
+    assert agent.evaluate(10).mean_return == 0
+
+
+def test_epsilon():
+    def after(**settings):
+        agent = small("grid4x4", episodes=100, dim=64, **settings).learn()
+        return max(agent.image["epsilon"], agent.image["epsilon_floor"]) / 2**24
+
+    assert after(epsilon_decay=0.99) == pytest.approx(0.99**100, rel=0.04)
+    assert after(preset="tutorial", epsilon=0.5) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("problem", "settings", "message"),
+    [
+        ("Pendulum-v1", {}, "Box actions, and Q-learning takes a maximum"),
+        ("CartPole-v1", {"preset": "pong"}, "preset must be one of tutorial"),
+        ("CartPole-v1", {"write_filter": "off"}, "no setting write_filter"),
+        ("CartPole-v1", {"scale": (1, 2)}, "scale must be one number or 4"),
+        ("CartPole-v1", {"scale": 0}, "scale must be above 0"),
+        ("CartPole-v1", {"centre": "middle"}, "centre must be a finite number"),
+        ("CartPole-v1", {"batch": 9, "buffer": 8}, "never fits"),
+        ("CartPole-v1", {"epsilon_decay": 0.5}, "epsilon_decay must be from"),
+        ("CartPole-v1", {"action_mask": True}, "gives no info"),
+        (Sign(lambda steps: np.nan), {}, "reward of nan"),
+        (TransformObservation(Sign(), lambda seen: seen * np.nan, None), {}, "is NaN"),
+        (TransformObservation(Sign(), np.sign, spaces.Box(0, 1, (3, 6))), {}, "limit of 16"),
+    ],
+)
+def test_bad_input(problem, settings, message):
+    with pytest.raises(QfpgaError, match=message):
+        small(problem, **settings).learn(100)
+
+
+def test_the_command_line(tmp_path, capsys):
+    flags = "--backend golden --dim 64 --updates 400 --scale 1,0.1 --bandwidth 2 --json --out"
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "MountainCar-v0", *flags.split(), str(tmp_path)])
+    report = json.loads(capsys.readouterr().out)
+    assert (report["agent"], report["updates"], report["mean_return"]) == ("qhd", 400, -200)
+    assert (report["settings"]["scale"], report["settings"]["bandwidth"]) == ([1, 0.1], [2, 2])
+
+
+def test_the_tutorial(tmp_path):
+    runs = [
+        tutorial.run_one(grid, batch, 0, "golden") for grid in tutorial.GRIDS for batch in (2, 4)
+    ]
+    assert all(run.passed for run in runs)
+    tutorial.write_results(tmp_path, runs, "golden")
+    assert {path.name for path in tmp_path.iterdir()} == {tutorial.RESULTS, *tutorial.PICTURES}
+    (tmp_path / tutorial.RESULTS).unlink()
+    with pytest.raises(QfpgaError, match="will not be replaced"):
+        tutorial.check_folder(tmp_path)
