@@ -40,23 +40,28 @@ def synthesize(
     area, fmax, rate_mhz = estimated.area, estimated.fmax_mhz, estimated.throughput_mhz
     report: dict[str, Any] = {"core": config.kind, "config": asdict(config), "source": "estimate"}
     report["critical_path"] = [step._asdict() for step in estimated.paths[0].steps]
+    cautious, cautious_rate = estimated.cautious_mhz, estimated.cautious_throughput_mhz
     if vivado:
         routed = implement(config, round(fmax) if clock_mhz is None else clock_mhz)
-        area, fmax, rate_mhz = routed.area, routed.fmax_mhz, routed.fmax_mhz
+        area = routed.area
+        fmax = rate_mhz = cautious = cautious_rate = routed.fmax_mhz
         report |= {"source": "vivado", "power_w": routed.power_w, "reports": str(routed.folder)}
         report["critical_path"] = [{"signal": name} for name in routed.critical_path]
     report |= asdict(area) | {"fits": area.fits, "shares": area.shares, "fmax_mhz": round(fmax, 1)}
+    report["cautious_mhz"] = round(cautious, 1)
     if counted:
         report |= asdict(counted) | {
             "updates_per_clock": counted.updates_per_clock,
             "cycles_per_update": 1 / counted.updates_per_clock,
             "rate_mhz": round(rate_mhz, 1),
             "updates_per_second": round(counted.updates_per_clock * rate_mhz * 1e6),
+            "cautious_updates_per_second": round(counted.updates_per_clock * cautious_rate * 1e6),
         }
     row = paper_row(config)
     report["paper"] = row and asdict(row)
     if paths:
         report["paths"] = [str(path) for path in estimated.paths[:paths]]
+        report["cautious_paths"] = [str(path) for path in estimated.cautious_paths[:paths]]
     if modules:
         report["modules"] = {name: asdict(part) for name, part in estimated.modules().items()}
     return report

@@ -11,8 +11,9 @@ from qfpga.spec.errors import QfpgaError
 from qfpga.spec.link import DEFAULT_BAUD
 from qfpga.spec.regmap import Image
 from qfpga.synth.area import XC7K325T
+from qfpga.synth.comments import comment
 from qfpga.synth.estimate import Estimate, estimate
-from qfpga.synth.export import comment, core_verilog, default_name
+from qfpga.synth.export import core_verilog, default_name
 from qfpga.synth.ip.render import template
 from qfpga.synth.verilog import to_verilog
 

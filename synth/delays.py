@@ -15,6 +15,13 @@ SKEW = 0.13
 CLOCK_TO_OUT = 0.22
 SETUP = 0.03
 
+# The cautious clock's changes to the table.
+SLOW_NET = 0.77  # the 90th percentile of short paths' nets
+CASCADE = 0.75  # a block RAM's further delay when it is chained to another (DS189)
+
+_RAM_REGISTER_TO_OUT = 0.62
+_RAM_CONTROL_SETUP = 0.45
+
 # An arc starts at the clock edge, an input pin or a stage inside its cell, and ends at an output
 # pin, a stage, or a register's setup. A pin is a port's name, or its name and one bit of it.
 CLOCK = "clock"
@@ -72,12 +79,29 @@ def arcs(cell: Mapping[str, Any]) -> Iterator[Arc]:
     elif kind in BLOCK_RAMS:
         for pin in outputs:
             registered = _number(cell, "DOB_REG" if pin in ("DOBDO", "DOPBDOP") else "DOA_REG")
-            yield Arc(CLOCK, pin, 0.62 if registered else 1.80)
-        yield from (Arc(pin, REGISTER, 0.60 if pin.startswith("DI") else 0.45) for pin in inputs)
+            yield Arc(CLOCK, pin, _RAM_REGISTER_TO_OUT if registered else 1.80)
+        for pin in inputs:
+            yield Arc(pin, REGISTER, 0.60 if pin.startswith("DI") else _RAM_CONTROL_SETUP)
     elif kind == "DSP48E1":
         yield from _dsp_arcs(cell, inputs, outputs)
     else:
         raise QfpgaError(f"the timing model has no delays for a cell of type {kind}")
+
+
+def cautious_arcs(cell: Mapping[str, Any], *, after_block_ram: bool) -> Iterator[Arc]:
+    """`arcs`, with a cascade's delay, and the slower of two readings of a flip-flop that takes a
+    block RAM's output: as it stands, or as the RAM's own output register, where Vivado puts it."""
+    extensions = (cell["parameters"].get(f"RAM_EXTENSION_{port}") for port in "AB")
+    cascaded = any(extension in ("LOWER", "UPPER") for extension in extensions)
+    for arc in arcs(cell):
+        if arc.source == CLOCK and cascaded:
+            yield arc._replace(delay=arc.delay + CASCADE)
+        elif arc.source != "D" and after_block_ram:
+            yield arc._replace(
+                delay=_RAM_REGISTER_TO_OUT if arc.source == CLOCK else _RAM_CONTROL_SETUP
+            )
+        else:
+            yield arc
 
 
 def is_clock(kind: str, pin: str) -> bool:

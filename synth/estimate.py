@@ -16,12 +16,14 @@ LARGE_DESIGN_MHZ = 300.0
 @dataclass(frozen=True)
 class Estimate:
     """`paths` are the slowest, one for each register; the first sets the clock.
+    `cautious_paths` are the same with slower wires and block RAMs.
 
     `registers` gives each cell to the register, memory or DSP that it is part of or feeds.
     """
 
     area: Area
     paths: tuple[TimingPath, ...]
+    cautious_paths: tuple[TimingPath, ...]
     registers: dict[str, list[str]]
 
     @property
@@ -29,10 +31,18 @@ class Estimate:
         return self.paths[0].mhz
 
     @property
+    def cautious_mhz(self) -> float:
+        return self.cautious_paths[0].mhz
+
+    @property
     def throughput_mhz(self) -> float:
         """The clock that a rate may be computed at."""
         large = max(self.area.shares.values()) > LARGE_SHARE
         return min(self.fmax_mhz, LARGE_DESIGN_MHZ) if large else self.fmax_mhz
+
+    @property
+    def cautious_throughput_mhz(self) -> float:
+        return min(self.cautious_mhz, self.throughput_mhz)
 
     def modules(self, depth: int = 99) -> dict[str, Area]:
         """Area by module, to `depth` levels ("" is the top); shared logic counts for one user."""
@@ -53,4 +63,5 @@ def analyse(netlist: Netlist, *, paths: int = 100) -> Estimate:
     for name, cell in netlist.cells.items():
         registers[owners.get(name, "")].append(cell["type"])
     area = Area.of(cell["type"] for cell in netlist.cells.values())
-    return Estimate(area, tuple(timing.worst_paths(paths)), dict(registers))
+    cautious = Timing(netlist, cautious=True).worst_paths(paths)
+    return Estimate(area, tuple(timing.worst_paths(paths)), tuple(cautious), dict(registers))

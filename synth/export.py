@@ -1,8 +1,6 @@
 """A core's Verilog file: the one text that is simulated, synthesized and shipped."""
 
 import dataclasses
-import re
-import textwrap
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from qfpga.spec.config import CoreConfig
 from qfpga.spec.cores import register_map
 from qfpga.spec.regmap import Image
 from qfpga.synth.cache import cached
+from qfpga.synth.comments import comment
 
 # The cores have no delays, but simulators refuse a design in which only some files have a scale.
 _TIMESCALE = "`timescale 1ns / 1ps\n"
@@ -70,13 +69,7 @@ def core_verilog(
     packages = *qfpga.spec.__path__, *qfpga.golden.__path__, *qfpga.hdl.__path__
     for package in *packages, str(here.with_name("verilog")):
         key += [source.read_bytes() for source in sorted(Path(package).rglob("*.py"))]
-    key.append(here.read_bytes())
+    key += [here.read_bytes(), here.with_name("comments.py").read_bytes()]
     modules = (cached("verilog", key, build) / "core.v").read_text(encoding="utf-8")
     header = f"{top}: the {config.kind} core of qfpga {version('qfpga')}. Generated; do not edit."
     return f"{comment(header)}{comment(describe(config))}\n{_TIMESCALE}\n{modules}"
-
-
-def comment(text: str) -> str:
-    """Any text as Verilog comment lines; nothing in it can end the comment or steer a tool."""
-    lines = re.sub(r"[^\n -~]|[`\\]", "?", text).splitlines()
-    return "".join(f"//| {part}\n" for line in lines for part in textwrap.wrap(line, 96) or [""])

@@ -72,6 +72,7 @@ def _shared_levels(first: str, second: str) -> int:
 def _assignments(verilog: str) -> dict[int, tuple[str, str]]:
     """The module and the signal that each line of an `assign` or an `always` block drives."""
     assigned, module, line, position = {}, "", 1, 0
+    verilog = re.sub(r"^//.*", "", verilog, flags=re.MULTILINE)
     for match in _STATEMENT.finditer(verilog):
         line += verilog.count("\n", position, match.start())
         position, module = match.start(), match[1] or module

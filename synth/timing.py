@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from qfpga.spec.errors import QfpgaError
 from qfpga.synth import delays
+from qfpga.synth.area import BLOCK_RAMS, FLIP_FLOPS
 from qfpga.synth.delays import CLOCK, REGISTER, Pin
 from qfpga.synth.netlist import Netlist
 
@@ -54,10 +55,10 @@ class _Stage(NamedTuple):
 
 
 class Timing:
-    """The arrival time at every net, stage and register input."""
+    """The arrival time at every net, stage and register input; a later one if `cautious`."""
 
-    def __init__(self, netlist: Netlist) -> None:
-        self._netlist = netlist
+    def __init__(self, netlist: Netlist, *, cautious: bool = False) -> None:
+        self._netlist, self._cautious = netlist, cautious
         self._arcs: dict[Hashable, list[tuple[Hashable, float]]] = defaultdict(list)
         for name, port in netlist.ports.items():
             for net in (bit for bit in port["bits"] if isinstance(bit, int)):
@@ -112,10 +113,21 @@ class Timing:
         clocked = {node.cell for node in self._arcs if isinstance(node, _End)} - {_PORT}
         return owners | {cell: self._netlist.cell_name(cell) for cell in clocked}
 
-    def _net_delay(self, net: int, sink: str, pin: str) -> float:
+    def _driver(self, net: int) -> tuple[str, str]:
+        """The type of the cell that drives `net`, and its pin."""
         driver, output = self._netlist.drivers.get(net, (None, ""))
-        kind = self._netlist.cells[driver]["type"] if driver else _PORT
-        return delays.net_delay(kind, output, sink, pin, self._netlist.loads[net])
+        return self._netlist.cells[driver]["type"] if driver else _PORT, output
+
+    def _net_delay(self, net: int, sink: str, pin: str) -> float:
+        delay = delays.net_delay(*self._driver(net), sink, pin, self._netlist.loads[net])
+        return max(delay, delays.SLOW_NET) if delay and self._cautious else delay
+
+    def _cell_arcs(self, cell: dict[str, Any]) -> Iterator[delays.Arc]:
+        if not self._cautious:
+            return delays.arcs(cell)
+        data = cell["connections"].get("D", ()) if cell["type"] in FLIP_FLOPS else ()
+        after_block_ram = any(self._driver(net)[0] in BLOCK_RAMS for net in data)
+        return delays.cautious_arcs(cell, after_block_ram=after_block_ram)
 
     def _add_cell(self, name: str, cell: dict[str, Any]) -> None:
         def nodes(pin: Pin) -> Iterator[Hashable]:
@@ -127,7 +139,7 @@ class Timing:
             else:
                 yield CLOCK if port == CLOCK else _Stage(name, port)
 
-        for source, target, delay in delays.arcs(cell):
+        for source, target, delay in self._cell_arcs(cell):
             pin = source if isinstance(source, str) else source[0]
             incoming = [
                 (

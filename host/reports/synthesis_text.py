@@ -25,12 +25,13 @@ def describe(report: dict[str, Any]) -> str:
         blocks.append("\n".join(["Area by module, reported by Yosys:", *rows]))
     if "paths" in report:
         blocks.append("\n".join(["Slowest paths, estimated:", *report["paths"]]))
+        blocks.append("\n".join(["Slowest paths, cautious:", *report["cautious_paths"]]))
     return "\n\n".join(blocks)
 
 
 def compare(reports: list[dict[str, Any]], sizes: list[str]) -> str:
     """One line a build, led by the sizes in which they differ."""
-    keys = [*_RESOURCES, "fmax_mhz", "updates_per_clock", "updates_per_second"]
+    keys = [*_RESOURCES, "cautious_mhz", "fmax_mhz", "updates_per_clock", "updates_per_second"]
     keys = [key for key in keys if key in reports[0]]
     rows = [[*sizes, *keys, "fits"]]
     for report in reports:
@@ -44,6 +45,11 @@ def compare(reports: list[dict[str, Any]], sizes: list[str]) -> str:
     return "\n".join([*lines, f"{sources}; any rate counted in simulation."])
 
 
+def _span(low: float, high: float) -> str:
+    ends = (f"{end:,.0f}" if end >= 100 else f"{end:.3g}" for end in (low, high))
+    return " to ".join(dict.fromkeys(ends))
+
+
 def _table(report: dict[str, Any]) -> str:
     paper, routed = report["paper"] or {}, report["source"] == "vivado"
     reported = f"reported by {'Vivado' if routed else 'Yosys'}"
@@ -51,8 +57,9 @@ def _table(report: dict[str, Any]) -> str:
     for key, label in _RESOURCES.items():
         share, theirs = f"{report['shares'][key]:.1%}", f"{paper[key]:,g}" if paper else ""
         rows.append((label, f"{report[key]:,g}", share, theirs, reported))
-    clock, theirs = f"{report['fmax_mhz']:.0f} MHz", f"{paper['clock_mhz']} MHz" if paper else ""
-    rows.append(("Clock", clock, "", theirs, reported if routed else "estimated"))
+    clock = f"{_span(report['cautious_mhz'], report['fmax_mhz'])} MHz"
+    theirs = f"{paper['clock_mhz']} MHz" if paper else ""
+    rows.append(("Clock", clock, "", theirs, reported if routed else "cautious to estimated"))
     if routed:
         theirs = f"{paper['power_mw']} mW" if paper else ""
         rows.append(("Power", f"{report['power_w'] * 1000:.0f} mW", "", theirs, reported))
@@ -63,13 +70,13 @@ def _table(report: dict[str, Any]) -> str:
         else:
             ours, theirs = f"{report['updates_per_clock']:.3f}", "<= 1" if paper else ""
             rows.append(("Updates a clock", ours, "", theirs, counted))
-        millions = report["updates_per_second"] / 1e6
-        ours = f"{millions:,.0f} M" if millions >= 100 else f"{millions:.3g} M"
+        rates = report["cautious_updates_per_second"], report["updates_per_second"]
+        ours = f"{_span(*(rate / 1e6 for rate in rates))} M"
         theirs = f"<= {paper['clock_mhz']} M" if paper else ""
-        rows.append(("Updates a second", ours, "", theirs, f"at {report['rate_mhz']:.0f} MHz"))
+        rows.append(("Updates a second", ours, "", theirs, "the count times the clock"))
         if report["latency"] is not None:
             rows.append(("Clocks to an action", str(report["latency"]), "", "", counted))
-    return "\n".join("{:20}{:>11}{:>13}{:>11}   {}".format(*row).rstrip() for row in rows)
+    return "\n".join("{:20}{:>18}{:>13}{:>11}   {}".format(*row).rstrip() for row in rows)
 
 
 def _notes(report: dict[str, Any]) -> str:

@@ -9,7 +9,8 @@ from qfpga.spec.config import CoreConfig
 from qfpga.spec.cores import register_map
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.regmap import Image, Source
-from qfpga.synth.export import comment, core_verilog, default_name
+from qfpga.synth.comments import comment
+from qfpga.synth.export import core_verilog, default_name
 from qfpga.synth.ip.folder import write_files
 from qfpga.synth.ip.render import render
 from qfpga.synth.ip.vectors import bench_vectors
@@ -27,6 +28,7 @@ _TEMPLATES = {
     "{}.core": "fusesoc.core",
     "sim/{}_tb.v": "bench.v",
     "sim/{}.vlt": "waivers.vlt",
+    "yosys/{}.ys": "synth.ys",
     "vivado/{}_ooc.xdc": "ooc.xdc",
     "vivado/{}_package.tcl": "package.tcl",
     "vivado/{}_implement.tcl": "implement.tcl",

@@ -15,6 +15,7 @@ from qfpga.spec.config import CoreConfig
 from qfpga.spec.cores import register_map
 from qfpga.spec.regmap import Image
 from qfpga.synth.export import describe
+from qfpga.synth.yosys import OBEY_HINTS, SYNTH_XC7
 
 
 class StreamField(NamedTuple):
@@ -45,6 +46,8 @@ def _environment() -> jinja2.Environment:
     environment.tests["flags"] = lambda values: bool(values) and issubclass(values, IntFlag)
     environment.globals |= {
         "version": version("qfpga"),
+        "OBEY_HINTS": OBEY_HINTS,
+        "SYNTH_XC7": SYNTH_XC7,
         "Access": regmap.Access,
         "BeatFlag": beats.BeatFlag,
         "AnswerFlag": beats.AnswerFlag,

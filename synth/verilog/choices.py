@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
-from amaranth.hdl import _nir
-
+from qfpga.synth.verilog.cells import Choice, Match, Netlist, Nets
 from qfpga.synth.verilog.names import literal
 from qfpga.synth.verilog.operators import mux_tree
-from qfpga.synth.verilog.wires import Nets, Wire, Wires
+from qfpga.synth.verilog.wires import Wire, Wires
 
 _LONGEST_CHAIN = 4  # more cases than this make a tree or a `case`
 
@@ -60,20 +58,17 @@ class Switch:
 Body = list[Assign | Switch]
 
 
-def decision_tree(netlist: _nir.Netlist, cell: Any, start: int, width: int) -> Body:
+def decision_tree(netlist: Netlist, cell: Choice, start: int, width: int) -> Body:
     """The designer's If and Switch blocks, as far as they touch these bits of `cell`."""
 
     def arm_body(condition: int) -> Body:
         if condition == 1:
             return root
-        outer: Any = netlist.cells[condition >> 16]
-        body = arm_body(outer.en)
+        outer = netlist.cells[condition >> 16]
+        assert isinstance(outer, Match)
+        body = arm_body(outer.enable)
         if not (body and isinstance(body[-1], Switch) and body[-1].cell == condition >> 16):
-            tests: list[Any] = [
-                netlist.cells[net >> 16] if net > 1 else None for net in outer.inputs
-            ]
-            test = next((tuple(each.value) for each in tests if each), ())
-            body.append(Switch(condition >> 16, test, [Arm(t and t.patterns) for t in tests]))
+            body.append(Switch(condition >> 16, outer.test, [Arm(each) for each in outer.arms]))
         assert isinstance(body[-1], Switch)
         return body[-1].arms[condition & 0xFFFF].body
 
@@ -81,8 +76,8 @@ def decision_tree(netlist: _nir.Netlist, cell: Any, start: int, width: int) -> B
     for each in cell.assignments:
         low, high = max(each.start, start), min(each.start + len(each.value), start + width)
         if low < high:
-            nets = tuple(each.value)[low - each.start : high - each.start]
-            arm_body(each.cond).append(Assign(low - start, nets))
+            nets = each.value[low - each.start : high - each.start]
+            arm_body(each.condition).append(Assign(low - start, nets))
     return root
 
 

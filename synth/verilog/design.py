@@ -8,10 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from amaranth.hdl import ClockDomain, Fragment, Signal, Value, _ir, _nir
+from amaranth.hdl import ClockDomain, Fragment, Signal, Value
 from amaranth.lib import wiring
 
+from qfpga.synth.comments import comment
+from qfpga.synth.verilog.cells import Netlist
 from qfpga.synth.verilog.logic import Logic
+from qfpga.synth.verilog.lowering import lower
 from qfpga.synth.verilog.names import Namespace, attribute_list, bit_range, check_name
 from qfpga.synth.verilog.storage import instantiation
 from qfpga.synth.verilog.wires import REFERENCE, Wire
@@ -43,20 +46,22 @@ def to_verilog(
     itself, that domain's clock is `aclk`, and its synchronous reset is the active-low `aresetn`.
     """
     fragment = Fragment.get(component, None)
-    ports = {}
+    ports: dict[str, tuple[Value, wiring.Flow]] = {}
     if "sync" not in fragment.domains:
         sync, aresetn = ClockDomain("sync"), Signal()
         assert sync.rst is not None
         sync.clk.name, sync.rst.name = "aclk", "reset"
         fragment.add_domains(sync)
         fragment.add_statements("comb", sync.rst.eq(~aresetn))
-        ports["aclk"] = (sync.clk, _ir.PortDirection.Input)
-        ports["aresetn"] = (aresetn, _ir.PortDirection.Input)
+        ports = {"aclk": (sync.clk, wiring.In), "aresetn": (aresetn, wiring.In)}
     for path, member, value in component.signature.flatten(component):
-        direction = _ir.PortDirection["Input" if member.flow == wiring.In else "Output"]
         if len(Value.cast(value)):
-            ports["_".join(map(str, path))] = (Value.cast(value), direction)
-    netlist = _ir.build_netlist(fragment, ports, name=check_name(name))
+            ports["_".join(map(str, path))] = (Value.cast(value), member.flow)
+    inputs, outputs = (
+        {port: value for port, (value, flow) in ports.items() if flow == way}
+        for way in (wiring.In, wiring.Out)
+    )
+    netlist = lower(fragment, check_name(name), inputs, outputs)
     return _Design(netlist, list(ports), port_attributes or {}).text
 
 
@@ -90,18 +95,20 @@ def _bare(expression: str) -> str:
 
 
 class _Design:
-    def __init__(self, netlist: _nir.Netlist, ports: list[str], attributes: PortAttributes) -> None:
+    def __init__(self, netlist: Netlist, ports: list[str], attributes: PortAttributes) -> None:
         self._modules, self._logic = netlist.modules, Logic(netlist)
-        self._top, self._ports, self._port_attributes = netlist.top, ports, attributes
+        self._outputs, self._ports, self._port_attributes = netlist.outputs, ports, attributes
         # For each module, its wires and how they cross its boundary: "input", "output" or "".
         self._flows: dict[int, dict[Wire, str]] = defaultdict(dict)
         for wire in sorted(self._logic.readers, key=lambda wire: wire.index):
             self._route(wire)
-        self._instances = {0: self._modules[0].name[0]}
+        self._instances = {0: self._modules[0].name}
         self._module_names = Namespace()
-        self._definitions: dict[str, str] = {}
+        self._definitions: dict[tuple[str, str], str] = {}
         self._write(0)
-        self.text = "\n".join(f"module {name} {body}" for body, name in self._definitions.items())
+        self.text = "\n".join(
+            f"{doc}module {name} {body}" for (doc, body), name in self._definitions.items()
+        )
 
     def _lineage(self, module: int) -> list[int]:
         parent = self._modules[module].parent
@@ -121,10 +128,8 @@ class _Design:
 
     def _name_wires(self, module: int, space: Namespace) -> dict[Wire, str]:
         wires, flows = self._logic.wires, self._flows[module]
-        signals = self._modules[module].signal_names
-        local = {
-            nets: name for each in reversed(list(signals)) for name, nets in wires.fields(each)
-        }
+        signals = reversed(self._modules[module].signals)
+        local = {nets: name for signal in signals for name, nets in signal.fields}
         names = {}
         if module == 0:
             claimed = {port: space.claim(port) for port in self._ports}
@@ -134,9 +139,8 @@ class _Design:
                     wire = wires.all[int(match[1])]
                     if wire.width == int(match[3]):
                         names.setdefault(wire, claimed[port])
-        for child in self._modules[module].submodules:
-            # Amaranth numbers a submodule that shares its name with a signal.
-            self._instances[child] = space.claim(self._modules[child].name[-1].partition("$")[0])
+        for child in self._modules[module].children:
+            self._instances[child] = space.claim(self._modules[child].name)
         for wire in sorted(flows, key=lambda wire: not wire.name):
             wish = wire.name or f"{self._logic.hints[wire]}_term"
             if flows[wire] == "input":
@@ -171,7 +175,7 @@ class _Design:
                 blocks.append(f"assign {wire} = {_bare(wire.expression)};")
             elif wire.module == module and wire.statements:
                 blocks.append(wire.statements)
-        for child in self._modules[module].submodules:
+        for child in self._modules[module].children:
             if self._flows[child]:
                 kind, pins = self._write(child)
                 connections = [f".{pin}({wire})" for wire, pin in pins.items()]
@@ -186,11 +190,11 @@ class _Design:
             for port in self._ports:
                 attributes = self._port_attributes.get(port, {})
                 if port in by_name:
-                    direction = "input" if port in self._top.ports_i else "output"
+                    direction = "output" if port in self._outputs else "input"
                     ports[by_name[port]] = port
                     header.append(declare(by_name[port], attributes, direction))
                 else:
-                    size = bit_range(len(self._top.ports_o[port]))
+                    size = bit_range(len(self._outputs[port]))
                     header.append(f"{attribute_list(attributes)}output wire {size}{port}")
                     blocks.append(f"assign {port} = {self._logic.outputs[port]};")
         declarations = [
@@ -200,7 +204,8 @@ class _Design:
         body = "(\n{}\n);\n{}\nendmodule\n".format(
             _wrapped(",\n".join(header)), _wrapped(REFERENCE.sub(resolve, inside))
         )
-        if body not in self._definitions:
+        definition = comment(self._modules[module].doc.replace("`", "'")), body
+        if definition not in self._definitions:
             path = [self._instances[each] for each in reversed(self._lineage(module))]
-            self._definitions[body] = self._module_names.claim("_".join(path))
-        return self._definitions[body], ports
+            self._definitions[definition] = self._module_names.claim("_".join(path))
+        return self._definitions[definition], ports

@@ -4,9 +4,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from amaranth.hdl import _nir
-
-from qfpga.synth.verilog import storage
+from qfpga.spec.hints import KEEP_HINT
+from qfpga.synth.verilog import cells, storage
 from qfpga.synth.verilog.choices import choice_expression
 from qfpga.synth.verilog.operators import define_operator, define_part
 from qfpga.synth.verilog.wires import REFERENCE, Wire, Wires
@@ -22,23 +21,24 @@ class Logic:
     remains, the modules that read it; `hints` names what a nameless wire feeds.
     """
 
-    def __init__(self, netlist: _nir.Netlist) -> None:
+    def __init__(self, netlist: cells.Netlist) -> None:
         self.wires = wires = Wires(netlist)
-        self.outputs = {name: wires(nets) for name, nets in netlist.top.ports_o.items()}
+        self.outputs = {name: wires(nets) for name, nets in netlist.outputs.items()}
         self.readers: dict[Wire, list[int]] = {}
         self.hints: dict[Wire, str] = {}
         self._sliced: set[Wire] = set()
         self._folded: dict[Wire, str] = {}
         self._pending: list[Wire] = []
-        self._write_ports: dict[Any, list[Any]] = defaultdict(list)
+        self._write_ports: dict[cells.Cell, list[cells.WritePort]] = defaultdict(list)
         for cell in netlist.cells:
-            if isinstance(cell, _nir.SyncWritePort):
+            if isinstance(cell, cells.WritePort):
                 self._write_ports[netlist.cells[cell.memory]].append(cell)
 
         for name, expression in self.outputs.items():
             self._read(expression, 0, name)
         for wire in wires.all:
-            if isinstance(wire.cell, _nir.Instance | _nir.Top) or "keep" in wire.attributes:
+            kept = KEEP_HINT in wire.attributes or "keep" in wire.attributes
+            if kept or isinstance(wire.cell, cells.Instance | cells.Inputs):
                 self._read(str(wire), wire.module, wire.name)
         while self._pending:
             wire = self._pending.pop()
@@ -61,20 +61,20 @@ class Logic:
     def _define(self, wire: Wire) -> None:
         wires = self.wires
         match wire.cell:
-            case _nir.Operator():
+            case cells.Operator():
                 define_operator(wires, wire)
-            case _nir.Part():
+            case cells.Part():
                 define_part(wires, wire)
-            case _nir.AssignmentList():
+            case cells.Choice():
                 wire.expression = choice_expression(wires, wire)
-            case _nir.FlipFlop():
+            case cells.Register():
                 storage.define_register(wires, wire)
-            case _nir.Memory():
+            case cells.Memory():
                 storage.define_memory(wires, wire, self._write_ports[wire.cell])
-            case _nir.SyncReadPort() | _nir.AsyncReadPort():
+            case cells.ReadPort():
                 storage.define_read_port(wires, wire)
-            case _nir.Instance() if not wire.nets:
-                outputs = wires.all[wire.index + 1 : wire.index + 1 + len(wire.cell.ports_o)]
+            case cells.Instance() if not wire.nets:
+                outputs = wires.all[wire.index + 1 : wire.index + 1 + len(wire.cell.outputs)]
                 storage.define_instance(wires, wire, outputs)
 
     def _fold(self) -> None:

@@ -1,9 +1,10 @@
 """Operators and part selects as Verilog expressions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from qfpga.synth.verilog.cells import Nets
 from qfpga.synth.verilog.names import literal
-from qfpga.synth.verilog.wires import Nets, Wire, Wires, operands
+from qfpga.synth.verilog.wires import Wire, Wires, operands
 
 _UNARY = {"-": "-", "~": "~", "b": "|", "r|": "|", "r&": "&", "r^": "^"}
 
@@ -76,10 +77,9 @@ def mux_tree(wires: Wires, select: Nets, leaf: Callable[[int, int], str | None])
 
 def define_part(wires: Wires, wire: Wire) -> None:
     cell = wire.cell
-    value: Sequence[int] = tuple(cell.value)
-    offset = _without_zeros(tuple(cell.offset))
+    value, offset = cell.value, _without_zeros(cell.offset)
     if cell.stride == 1:
-        shifted = f"$signed({wires(value)}) >>>" if cell.value_signed else f"{wires(value)} >>"
+        shifted = f"$signed({wires(value)}) >>>" if cell.signed else f"{wires(value)} >>"
         wire.expression = f"{shifted} {wires(offset)}"
         return
 
@@ -87,7 +87,7 @@ def define_part(wires: Wires, wire: Wire) -> None:
         start = low * cell.stride
         if count > 1 and start < len(value):
             return None
-        padding = (value[-1] if cell.value_signed else 0,) * wire.width
+        padding = (value[-1] if cell.signed else 0,) * wire.width
         return wires((*value[start : start + wire.width], *padding)[: wire.width])
 
     wire.expression = mux_tree(wires, offset, word) if value else literal(0, wire.width)

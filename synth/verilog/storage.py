@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
-from amaranth.hdl import _nir
-
+from qfpga.spec.hints import KEEP_HINT
+from qfpga.synth.verilog.cells import Choice, Clock, WritePort
 from qfpga.synth.verilog.choices import Assign, Body, decision_tree, statements, under
 from qfpga.synth.verilog.names import attribute_list, constant, literal
 from qfpga.synth.verilog.wires import Wire, Wires, cell_nets
@@ -16,8 +15,8 @@ _WORDS_A_LINE = 4
 _ZERO_BLOCK = 256
 
 
-def _always(wires: Wires, cell: Any, lines: list[str], also: str = "") -> str:
-    return "\n".join(under(f"always @({cell.clk_edge}edge {wires([cell.clk])}{also})", lines))
+def _always(wires: Wires, clock: Clock, lines: list[str], also: str = "") -> str:
+    return "\n".join(under(f"always @({clock.edge}edge {wires([clock.net])}{also})", lines))
 
 
 def _when(wires: Wires, enable: int, line: str) -> str:
@@ -30,21 +29,21 @@ def define_register(wires: Wires, wire: Wire) -> None:
     data, body = cell.data, Body()
     source = wires.netlist.cells[data[0] >> 16]
     if (
-        isinstance(source, _nir.AssignmentList)
-        and not wires.is_signal(data[0])
+        isinstance(source, Choice)
+        and data[0] not in wires.netlist.driven
         and data == cell_nets(data[0] >> 16, 0, len(source.default))
     ):
         data, body = source.default, decision_tree(wires.netlist, source, wire.start, wire.width)
-    if tuple(data[bits]) != wire.nets:
-        body.insert(0, Assign(0, tuple(data[bits])))
+    if data[bits] != wire.nets:
+        body.insert(0, Assign(0, data[bits]))
     lines, also = statements(wires, wire, body), ""
-    if cell.arst != 0:
-        also = f" or posedge {wires([cell.arst])}"
-        lines = [_when(wires, cell.arst, f"{wire} <= {initial};"), *under("else", lines)]
+    if cell.reset != 0:
+        also = f" or posedge {wires([cell.reset])}"
+        lines = [_when(wires, cell.reset, f"{wire} <= {initial};"), *under("else", lines)]
     wire.kind, wire.suffix = "reg", f" = {initial}"
-    # Yosys merges twin flip-flops unless the process, not only the signal, says `keep`.
-    keep = "(* keep *) " if "keep" in wire.attributes else ""
-    wire.statements = keep + _always(wires, cell, lines, also)
+    # Yosys merges twin flip-flops unless the process has the hint, and not only the signal.
+    hints = "".join(f"(* {name} *) " for name in (KEEP_HINT, "keep") if name in wire.attributes)
+    wire.statements = hints + _always(wires, cell.clock, lines, also)
 
 
 def _initial_words(wire: Wire, words: Sequence[int]) -> Iterator[str]:
@@ -80,43 +79,39 @@ def _initial_contents(wire: Wire, words: Sequence[int]) -> list[str]:
     ]
 
 
-def define_memory(wires: Wires, wire: Wire, write_ports: list[Any]) -> None:
+def define_memory(wires: Wires, wire: Wire, write_ports: list[WritePort]) -> None:
     cell = wire.cell
-    wire.kind, wire.width, wire.suffix = "reg", cell.width, f" [0:{cell.depth - 1}]"
+    wire.kind, wire.width, wire.suffix = "reg", cell.width, f" [0:{len(cell.init) - 1}]"
     wire.attributes = cell.attributes
     blocks = _initial_contents(wire, cell.init)
     for port in write_ports:
-        word, lines, low = f"{wire}[{wires(port.addr)}]", [], 0
-        for enable, run in groupby(port.en):
+        word, lines, low = f"{wire}[{wires(port.address)}]", [], 0
+        for enable, run in groupby(port.enables):
             high = low + len(list(run))
             part = "" if high - low == cell.width else f"[{high - 1}:{low}]"
             lines.append(_when(wires, enable, f"{word}{part} <= {wires(port.data[low:high])};"))
             low = high
-        blocks.append(_always(wires, port, lines))
+        blocks.append(_always(wires, port.clock, lines))
     wire.statements = "\n".join(blocks)
 
 
 def define_read_port(wires: Wires, wire: Wire) -> None:
     cell = wire.cell
     (memory,) = wires.of_cell[cell.memory]
-    word = f"«{memory.index}:0:{cell.width}»[{wires(cell.addr)}]"
-    if isinstance(cell, _nir.AsyncReadPort):
+    word = f"«{memory.index}:0:{cell.width}»[{wires(cell.address)}]"
+    if cell.clock is None:
         wire.expression = word
         return
-    if cell.transparent_for:
-        raise NotImplementedError(
-            f"Memory {memory.name!r} has a transparent read port, which Vivado may build wrongly"
-        )
     wire.kind, wire.suffix = "reg", f" = {literal(0, wire.width)}"
-    wire.statements = _always(wires, cell, [_when(wires, cell.en, f"{wire} <= {word};")])
+    wire.statements = _always(wires, cell.clock, [_when(wires, cell.enable, f"{wire} <= {word};")])
 
 
 def define_instance(wires: Wires, wire: Wire, outputs: list[Wire]) -> None:
     cell = wire.cell
     parameters = ", ".join(f".{name}({constant(each)})" for name, each in cell.parameters.items())
-    ports = [f".{name}({wires(nets)})" for name, nets in cell.ports_i.items()]
-    ports += [f".{name}({output})" for name, output in zip(cell.ports_o, outputs, strict=True)]
-    head = attribute_list(cell.attributes) + cell.type + (f" #({parameters})" if parameters else "")
+    ports = [f".{name}({wires(nets)})" for name, nets in cell.inputs.items()]
+    ports += [f".{name}({output})" for name, output in zip(cell.outputs, outputs, strict=True)]
+    head = attribute_list(cell.attributes) + cell.kind + (f" #({parameters})" if parameters else "")
     wire.kind, wire.statements = "", instantiation(head, str(wire), ports)
 
 

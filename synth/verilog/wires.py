@@ -1,4 +1,4 @@
-"""Amaranth's one-bit nets, gathered into the named vectors that the Verilog declares."""
+"""One-bit nets, gathered into the named vectors that the Verilog declares."""
 
 import re
 from collections import defaultdict
@@ -6,12 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from amaranth.hdl import _nir
-
+from qfpga.synth.verilog import cells
+from qfpga.synth.verilog.cells import Nets
 from qfpga.synth.verilog.names import literal
-
-# Least significant first; 0 and 1 are the constants, as in Amaranth's netlist.
-Nets = tuple[int, ...]
 
 # Whether a wire is declared or folded into its one reader, and what each module calls it, is
 # known only once all logic is written. Until then the text holds «wire:low bit:bit count».
@@ -50,11 +47,11 @@ def cell_nets(cell: int, start: int, width: int) -> Nets:
     return tuple(range((cell << 16) + start, (cell << 16) + start + width))
 
 
-def operands(cell: Any, width: int) -> list[Nets]:
+def operands(cell: cells.Operator, width: int) -> list[Nets]:
     """An operator's inputs, cut down to what the low `width` bits of its result need."""
     whole = {"m": 0, "<<": 1}.get(cell.operator)
     return [
-        tuple(nets)[:width] if cell.operator in _NARROWABLE and at != whole else tuple(nets)
+        nets[:width] if cell.operator in _NARROWABLE and at != whole else nets
         for at, nets in enumerate(cell.inputs)
     ]
 
@@ -62,16 +59,11 @@ def operands(cell: Any, width: int) -> list[Nets]:
 class Wires:
     """Every wire of a netlist. `wires(nets)` is an unsigned expression exactly that wide."""
 
-    def __init__(self, netlist: _nir.Netlist) -> None:
+    def __init__(self, netlist: cells.Netlist) -> None:
         self.netlist = netlist
         self.all: list[Wire] = []
         self.of_cell: dict[int, list[Wire]] = defaultdict(list)
         self._bits: dict[int, tuple[Wire, int]] = {}
-        self._driven: dict[int, Any] = {
-            net: netlist.late_to_signal[late]
-            for late, net in reversed(netlist.connections.items())
-            if net.is_cell
-        }
         widths = self._used_widths()
         for index, cell in enumerate(netlist.cells):
             for start, width, name in self._outputs(index, cell, widths[index]):
@@ -86,15 +78,6 @@ class Wires:
         self.all.append(Wire(len(self.all), module, None, 0, (), width=width))
         self.all[-1].expression = expression
         return str(self.all[-1])
-
-    def is_signal(self, net: int) -> bool:
-        return net in self._driven
-
-    def fields(self, signal: Any) -> Iterator[tuple[str, Nets]]:
-        """The name and nets of a signal, then of each field of its layout."""
-        name = "" if signal.name.startswith("$") else signal.name
-        for path, member in self.netlist.signal_fields[signal].items():
-            yield "_".join([name, *map(str, path)]), tuple(member.value)
 
     def _parts(self, nets: Nets) -> Iterator[str]:
         at = 0
@@ -127,59 +110,57 @@ class Wires:
                     widths[net >> 16] = max(widths[net >> 16], (net & 0xFFFF) + 1)
 
         # A cell reads a later cell only through a signal, so one backward pass sees every reader.
-        read(self.netlist.signals.values())
+        read(signal.layout[()] for signal in self.netlist.signals)
+        read(self.netlist.outputs.values())
         for index, cell in reversed(list(enumerate(self.netlist.cells))):
-            is_operator = isinstance(cell, _nir.Operator)
-            read(operands(cell, widths[index]) if is_operator else [cell.input_nets()])
+            read(operands(cell, widths[index]) if isinstance(cell, cells.Operator) else cell.reads)
         return widths
 
-    def _outputs(self, index: int, cell: Any, used: int) -> list[tuple[int, int, str]]:
+    def _outputs(self, index: int, cell: cells.Cell, used: int) -> list[tuple[int, int, str]]:
         """The start, width and name (where the cell knows it) of each of a cell's wires."""
         match cell:
-            case _nir.Top():
-                return [(*span, name) for name, span in cell.ports_i.items()]
-            case _nir.Memory():
+            case cells.Inputs():
+                return [(*span, name) for name, span in cell.ports.items()]
+            case cells.Memory():
                 return [(0, 0, cell.name)]
-            case _nir.Instance():
+            case cells.Instance():
                 ports = [
-                    (at, size, f"{cell.name}_{pin}") for pin, (at, size) in cell.ports_o.items()
+                    (at, size, f"{cell.name}_{pin}") for pin, (at, size) in cell.outputs.items()
                 ]
                 return [(0, 0, cell.name), *ports]
-            case _nir.FlipFlop():
+            case cells.Register():
                 return self._split(index, len(cell.data))
-            case _nir.AssignmentList():
+            case cells.Choice():
                 return self._split(index, len(cell.default))
-            case _nir.Operator() | _nir.Part():
+            case cells.Operator() | cells.Part():
                 return [(0, used, "")] if used else []
-            case _nir.SyncReadPort() | _nir.AsyncReadPort():
-                return [(0, cell.width, f"{self.netlist.cells[cell.memory].name}_data")]
-            case _nir.IOBuffer():
-                raise NotImplementedError("I/O buffers belong to a platform's own back end")
+            case cells.ReadPort():
+                (memory,) = self.of_cell[cell.memory]
+                return [(0, cell.width, f"{memory.name}_data")]
         return []
 
     def _split(self, index: int, width: int) -> list[tuple[int, int, str]]:
         """One wire a field, where the fields tile the signal: names survive, words stay short."""
         nets = cell_nets(index, 0, width)
-        if not nets or nets[0] not in self._driven:
+        if not nets or nets[0] not in self.netlist.driven:
             return [(0, width, "")]
-        signal, _ = self._driven[nets[0]]
-        layout = self.netlist.signal_fields[signal]
-        parents = {path[:-1] for path in layout if path}
-        named = zip(layout, self.fields(signal), strict=True)
+        signal = self.netlist.driven[nets[0]]
+        parents = {path[:-1] for path in signal.layout if path}
+        named = zip(signal.layout, signal.fields, strict=True)
         leaves = sorted((bits, name) for path, (name, bits) in named if path not in parents)
         if tuple(net for bits, _ in leaves for net in bits) != nets:
             return [(0, width, signal.name)]
         return [(bits[0] - nets[0], len(bits), name) for bits, name in leaves if bits]
 
-    def _add(self, index: int, cell: Any, start: int, width: int, name: str) -> None:
+    def _add(self, index: int, cell: cells.Cell, start: int, width: int, name: str) -> None:
         nets = cell_nets(index, start, width)
-        wire = Wire(len(self.all), cell.module_idx, cell, start, nets, name)
-        if index and nets and nets[0] in self._driven:
-            signal, _ = self._driven[nets[0]]
-            if isinstance(cell, _nir.FlipFlop | _nir.AssignmentList):
-                wire.attributes = signal.attrs
-            elif known := [name for name, bits in self.fields(signal) if bits[:width] == nets]:
-                wire.name, wire.attributes = name or known[0], signal.attrs
+        wire = Wire(len(self.all), cell.module, cell, start, nets, name)
+        if index and nets and nets[0] in self.netlist.driven:
+            signal = self.netlist.driven[nets[0]]
+            if isinstance(cell, cells.Register | cells.Choice):
+                wire.attributes = signal.attributes
+            elif known := [name for name, bits in signal.fields if bits[:width] == nets]:
+                wire.name, wire.attributes = name or known[0], signal.attributes
         self.all.append(wire)
         self.of_cell[index].append(wire)
         self._bits.update((net, (wire, bit)) for bit, net in enumerate(nets))

@@ -34,7 +34,9 @@ def test_the_default_core_beside_the_paper(capsys):
 
     text = synth(capsys, "tabular --updates 20000 --paths 2")
     assert f"{report['lut']:,}" in text
-    assert f"{report['fmax_mhz']:.0f} MHz                 190 MHz   estimated" in text
+    assert report["cautious_mhz"] < report["fmax_mhz"]
+    assert f"{report['cautious_mhz']:.0f} to {report['fmax_mhz']:.0f} MHz" in text
+    assert "190 MHz   cautious to estimated" in text
     assert "Fits the XC7K325T" in text
     assert report["critical_path"][-1]["signal"] in text
 

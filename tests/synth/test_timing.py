@@ -45,9 +45,11 @@ class Circuit:
         pins[{"O": "CO", "CO": "O"}[output]] = [next(self.nets) for _ in range(4)]
         return self.cell("CARRY4", output, width=4, **pins)[3:]
 
+    def estimate(self):
+        return analyse(Netlist({"ports": {}, "netnames": {}, "cells": self.cells}, ""))
+
     def period(self):
-        netlist = Netlist({"ports": {}, "netnames": {}, "cells": self.cells}, "")
-        return analyse(netlist).paths[0].period_ns
+        return self.estimate().paths[0].period_ns
 
 
 def ram(c, **parameters):
@@ -116,6 +118,30 @@ def test_period(case):
     assert circuit.period() == pytest.approx(delay + 0.13)
 
 
+def three_luts(c, net):
+    c.ff(D=c.lut(c.lut(c.lut(net))))
+
+
+CAUTIOUS_CASES = {
+    "a short net is slower": (lambda c: fan_out(c, 64), 0.22 + 0.77 + 0.03),
+    "a long one is not": (lambda c: fan_out(c, 65), 0.22 + 1.40 + 0.03),
+    "free nets stay free": (adder, 0.22 + 0.82 + 0.26 + 0.055 + 0.17 + 0.03),
+    "a RAM's flip-flop as it is": (lambda c: c.ff(D=c.lut(c.ff(D=ram(c)))), 1.80 + 0.77 + 0.03),
+    "or absorbed": (lambda c: three_luts(c, c.ff(D=ram(c))), 0.62 + 3 * 0.82 + 0.03),
+    "but not after a LUT": (lambda c: three_luts(c, c.ff(D=c.lut(ram(c)))), 0.22 + 3 * 0.82 + 0.03),
+    "a cascade": (lambda c: c.ff(D=ram(c, RAM_EXTENSION_A="UPPER")), 2.55 + 0.77 + 0.03),
+    "no cascade": (lambda c: c.ff(D=ram(c, RAM_EXTENSION_A="NONE")), 1.80 + 0.77 + 0.03),
+}
+
+
+@pytest.mark.parametrize("case", CAUTIOUS_CASES)
+def test_cautious_period(case):
+    build, delay = CAUTIOUS_CASES[case]
+    circuit = Circuit()
+    build(circuit)
+    assert circuit.estimate().cautious_mhz == pytest.approx(1000 / (delay + 0.13))
+
+
 def test_an_unknown_cell_is_an_error():
     circuit = Circuit()
     circuit.cell("LDCE", "Q")
@@ -133,7 +159,7 @@ def test_area_counts_the_luts_inside_memories():
     ("dsp", "mhz", "fits"), [(168, 400, True), (169, 300, True), (841, 300, False)]
 )
 def test_a_large_design_is_rated_at_300_mhz(dsp, mhz, fits):
-    result = Estimate(Area(0, 0, 0, 0, dsp), (TimingPath(2.5, ()),), {})
+    result = Estimate(Area(0, 0, 0, 0, dsp), (TimingPath(2.5, ()),), (), {})
     assert (result.throughput_mhz, result.area.fits, XC7K325T.dsp) == (mhz, fits, 840)
 
 

@@ -4,14 +4,17 @@ import random
 import re
 
 import pytest
-from amaranth import Array, Cat, Const, Instance, Module, Mux, Signal, signed, unsigned
+from amaranth import Array, Cat, ClockDomain, Const, Instance, Module, Mux, Signal, signed, unsigned
+from amaranth.hdl import Assert, IOPort, Print, ResetSignal
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
 from qfpga.sim.icarus import run_icarus
 from qfpga.spec.errors import QfpgaError
+from qfpga.spec.hints import KEEP_HINT
 from qfpga.synth.verilog import to_verilog
+from qfpga.synth.yosys import xc7_netlist
 
 INPUT_BITS = 24
 CLOCKS = 40
@@ -101,8 +104,10 @@ class RandomLogic(wiring.Component):
             ram.read_port(),
             ram.read_port(domain="comb"),
         )
-        for pin in write.addr, write.data, write.en, read.addr, read.en, peek.addr:
+        for pin in write.addr, write.data, write.en, read.addr, peek.addr:
             self.random.choice(modules).d.comb += pin.eq(self.value(2))
+        # Amaranth's simulator resets an idle read port, which its own netlist does not.
+        self.random.choice(modules).d.comb += read.en.eq(self.value(2) | ResetSignal())
         self.known += [read.data, peek.data]
         for _ in range(6):
             wires = [Signal(self.shape(), name="wire"), Signal(pair).as_value(), Signal(4, init=6)]
@@ -114,16 +119,19 @@ class RandomLogic(wiring.Component):
         return top
 
 
-def reference(design, inputs):
-    outputs = []
+def reference(design, steps):
+    outputs, top = [], Module()
+    top.domains.sync = sync = ClockDomain()
+    top.submodules.design = design
 
     async def bench(context):
-        for value in inputs:
+        for value, reset in steps:
             context.set(design.i, value)
+            context.set(sync.rst, reset)
             outputs.append(context.get(design.o))
             await context.tick()
 
-    simulator = Simulator(design)
+    simulator = Simulator(top)
     simulator.add_clock(1e-6)
     simulator.add_testbench(bench)
     simulator.run()
@@ -131,16 +139,20 @@ def reference(design, inputs):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_logic_behaves_as_in_amaranth(seed):
+def test_random_logic_behaves_as_in_amaranth_through_resets(seed):
     generator = random.Random(seed)
-    inputs = [generator.getrandbits(INPUT_BITS) for _ in range(CLOCKS)]
-    steps = "\n".join(f'i = {n}; #1 $display("%h", o); clock = 1; #1 clock = 0;' for n in inputs)
-    bench = f"""module bench; reg clock = 0; reg [{INPUT_BITS - 1}:0] i; wire [399:0] o;
-        random dut(.aclk(clock), .aresetn(1'b1), .i(i), .o(o));
-        initial begin {steps} end endmodule"""
+    resets = generator.sample(range(CLOCKS - 1), 5)
+    steps = [(generator.getrandbits(INPUT_BITS), int(n in resets)) for n in range(CLOCKS)]
+    lines = "\n".join(
+        f'i = {n}; reset = {reset}; #1 $display("%h", o); clock = 1; #1 clock = 0;'
+        for n, reset in steps
+    )
+    bench = f"""module bench; reg clock = 0, reset; reg [{INPUT_BITS - 1}:0] i; wire [399:0] o;
+        random dut(.aclk(clock), .aresetn(!reset), .i(i), .o(o));
+        initial begin {lines} end endmodule"""
     sources = {"bench.v": bench, "random.v": to_verilog(RandomLogic(seed), "random")}
     printed = run_icarus(sources, "bench").split()
-    assert printed == [f"{value:0100x}" for value in reference(RandomLogic(seed), inputs)]
+    assert printed == [f"{value:0100x}" for value in reference(RandomLogic(seed), steps)]
 
 
 class Custom(wiring.Component):
@@ -184,6 +196,50 @@ def test_a_large_memory_is_short_text_with_loops_that_vivado_accepts(init):
 def test_a_transparent_read_port_is_refused():
     with pytest.raises(NotImplementedError, match="transparent"):
         to_verilog(ram(16, [], transparent=True), "unsafe")
+
+
+@pytest.mark.parametrize(
+    ("build", "cell"),
+    [
+        (lambda m, i, o: m.d.sync.__iadd__(Assert(i != 3)), "SyncProperty"),
+        (lambda m, i, o: m.d.comb.__iadd__(Print(i)), "AsyncPrint"),
+        (
+            lambda m, i, o: m.submodules.__iadd__(Instance("PAD", io_P=IOPort(1, name="p"))),
+            "Instance",
+        ),
+    ],
+)
+def test_a_cell_that_cannot_be_written_is_refused_and_not_dropped(build, cell):
+    with pytest.raises(NotImplementedError, match=cell):
+        to_verilog(Custom(build), "top")
+
+
+def test_a_module_starts_with_its_docstring():
+    class Inner(Custom):
+        """Adds `one`.
+
+        synthesis translate_off
+        """
+
+    def build(m, i, o):
+        m.submodules.inner = inner = Inner(lambda m, i, o: m.d.sync.__iadd__(o.eq(i + 1)))
+        m.d.comb += [inner.i.eq(i), o.eq(inner.o)]
+
+    text = to_verilog(Custom(build), "top")
+    assert text.startswith("//| Adds 'one'.\n//|\n//| synthesis translate_off\nmodule top_inner (")
+
+
+@pytest.mark.parametrize(("attributes", "flip_flops"), [({}, 8), ({KEEP_HINT: 1}, 16)])
+def test_only_our_yosys_script_takes_the_hint_for_keep(attributes, flip_flops):
+    def twins(m, i, o):
+        a, b = (Signal(8, reset_less=True, attrs=attributes, name=name) for name in "ab")
+        m.d.sync += [a.eq(i), b.eq(i)]
+        m.d.comb += o.eq(a + (b >> 1))
+
+    text = to_verilog(Custom(twins), "top")
+    assert not re.search(r"\bkeep\b", text)
+    cells = xc7_netlist(text, "top")["cells"].values()
+    assert sum(cell["type"] == "FDRE" for cell in cells) == flip_flops
 
 
 def test_twin_modules_are_defined_once_under_the_prefix():
