@@ -6,10 +6,11 @@ make sim        check both cores against their golden models, then train on the 
 make synth      area, estimated clock and updates a second (JSON=1 for JSON)
 make verilog    write the cores and their IP files to OUT (build/verilog)
 make test       the test suite; make test-slow runs the long tests that it leaves out
+make test-lowest  the same, on the lowest versions that pyproject.toml allows
 make formal     prove the handshakes, the hazard logic, the masks and the latency
 make mutate     plant faults in the circuits, and see that the tests catch each one
 make coverage   line and toggle coverage of the exported Verilog
-make lint       ruff and mypy
+make lint       ruff, mypy and the rules on imports
 make bench      measure everything, and rewrite docs/results.md
 make docs       rewrite docs/registers.md from the register map
 
@@ -41,7 +42,7 @@ TRAIN_qhd := $(call flag,BITS,bits) $(call flag,DIM,dim) $(call flag,LANES,lanes
 # With both cores, each gets a waveform of its own.
 waves = $(if $(WAVES),--waveform "$(if $(word 2,$(CORES)),$(WAVES:.vcd=)-$1.vcd,$(WAVES))")
 
-.PHONY: help sim synth verilog test test-slow formal mutate coverage lint types format docs bench constraints clean
+.PHONY: help sim synth verilog test test-slow formal mutate coverage test-lowest lint links types imports format docs bench constraints clean
 .NOTPARALLEL:
 
 help:
@@ -67,6 +68,13 @@ test: .venv/dev.stamp
 test-slow: .venv/dev.stamp
 	$(RUN) pytest -n $(JOBS) -m slow $(ARGS)
 
+# pip cannot pick the lowest versions, so uv does, for all that pyproject.toml names.
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	build/lowest/bin/python -m pip install --quiet uv
+	build/lowest/bin/python -m uv pip install --quiet --resolution lowest-direct -e ".[dev]"
+	build/lowest/bin/python -m pytest -n $(JOBS) $(ARGS)
+
 formal: .venv/dev.stamp
 	$(RUN) tests.formal $(ARGS)
 
@@ -76,16 +84,23 @@ mutate: .venv/dev.stamp
 coverage: .venv/dev.stamp
 	$(RUN) tests.coverage $(ARGS)
 
-lint: types
+lint: types imports
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 
-# mypy cannot follow setuptools' package-dir, so it reads links laid in the package's shape.
-types: .venv/dev.stamp
-	@mkdir -p build/typed/qfpga
+# These tools cannot follow setuptools' package-dir, so they read links laid in the package's shape.
+links: .venv/dev.stamp
+	@rm -rf build/typed/qfpga && mkdir -p build/typed/qfpga
 	@for entry in qfpga/*.py qfpga/cli spec golden hdl synth device sim host; do \
-	    ln -sfn "../../../$$entry" "build/typed/qfpga/$${entry##*/}"; done
+	    ln -s "../../../$$entry" "build/typed/qfpga/$${entry##*/}"; done
+
+types: links
 	$(RUN) mypy
+
+imports: links
+	cd build/typed && PYTHONPATH=../.. ../../$(BIN)/python -c \
+	    'from importlinter.cli import lint_imports_command as lint; lint()' \
+	    ../../pyproject.toml --no-cache --no-logo
 
 format: .venv/dev.stamp
 	$(RUN) ruff check --fix-only .

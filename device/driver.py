@@ -65,9 +65,15 @@ class Driver(Device):
         self.lane = lane
 
     def write(self, image: Image) -> None:
-        self._write(self.regmap.checked(image).items())
+        """An image with a `source` is a new job, so it first stops the one that the core is on."""
+        values = self.regmap.checked(image)
         if "source" in image:
-            self.command(Command.STOP)
+            self.stop()
+        self._write(values.items())
+
+    def stop(self) -> None:
+        """Let the update in hand finish, and start no other."""
+        self.command(Command.STOP)
 
     def read(self, *names: str) -> dict[str, Any]:
         if not names:
@@ -122,7 +128,7 @@ class Driver(Device):
         except KeyboardInterrupt:
             for lane in chosen:
                 self.select(lane)
-                self.command(Command.STOP)
+                self.stop()
             raise
         finally:
             self.select(selected)
@@ -147,7 +153,7 @@ class Driver(Device):
 
     def _close_stream(self) -> None:
         if self._answer_bytes is not None:
-            self.command(Command.STOP)
+            self.stop()
 
     def _part(self, name: str, rows: ArrayLike) -> tuple[Window, NDArray[np.uint32]]:
         window = self.regmap[name]

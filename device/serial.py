@@ -61,17 +61,17 @@ class SerialTransport:
         try:
             device: Any = serial.Serial(
                 port,
-                baud,
                 timeout=SILENCE_SECONDS,
                 write_timeout=frame_seconds + GREETING_SECONDS,
                 exclusive=True,
             )
-        except (OSError, ValueError, OverflowError) as error:
+        except (OSError, ValueError) as error:
             raise QfpgaError(f"cannot open the serial port {port}: {_cause(error)}") from error
-        # This cuts an FTDI chip's round trip from 16 ms to 1. Only some of Linux's drivers have it.
-        with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
-            device.set_low_latency_mode(True)
         try:
+            _set_baud(device, baud)
+            # This cuts an FTDI chip's round trip from 16 ms to 1. Only some Linux drivers have it.
+            with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
+                device.set_low_latency_mode(True)
             return cls(device, name=port, baud=baud)
         except BaseException:
             device.close()
@@ -189,6 +189,17 @@ def _beats(beats: bytes, beat_bytes: int, answer_bytes: int) -> Iterator[_Step]:
     command = Command.ASK if answer_bytes else Command.SEND
     yield from _bursts(command, range(count - 1), beats, beat_bytes, answer_bytes)
     yield _Step(Command.LAST.encode() + command.encode() + beats[-beat_bytes:], answer_bytes)
+
+
+def _set_baud(device: Any, baud: int) -> None:
+    try:
+        device.baudrate = baud
+    except (OSError, ValueError, OverflowError) as error:
+        # macOS sets high rates with a call that a pseudo-terminal, which has no rate, refuses.
+        if getattr(error, "errno", None) != errno.ENOTTY:
+            raise QfpgaError(
+                f"cannot open the serial port {device.port} at {baud} baud: {_cause(error)}"
+            ) from error
 
 
 def _cause(error: Exception) -> str:

@@ -14,7 +14,8 @@ from pathlib import Path
 from qfpga.spec.errors import QfpgaError
 from qfpga.synth.cache import cached
 
-_PACKAGES = ("verilator=5.052", "iverilog=13")
+# Each is installed alone, when it is first needed: conda-forge has no Icarus for ARM.
+_VERILATOR, _ICARUS = "verilator=5.052", "iverilog=13"
 # The packages ask for these for wrapper scripts, makefiles and viewers, none of which we use.
 _NOT_NEEDED = re.compile(r"perl|python|flex|make|graphviz|tk|(gxx|clang).*")
 _OLDEST_VERILATOR = 5.036  # the first that cocotb 2 supports
@@ -23,13 +24,14 @@ _OLDEST_ICARUS = 11
 
 @cache
 def verilator() -> Path:
-    return _on_path("verilator", "--version", _OLDEST_VERILATOR) or installed("verilator_bin")
+    found = _on_path("verilator", "--version", _OLDEST_VERILATOR)
+    return found or installed("verilator_bin", [_VERILATOR])
 
 
 @cache
 def iverilog() -> Path:
     """Icarus's compiler. Its runtime, `vvp`, is in the same folder."""
-    return _on_path("iverilog", "-V", _OLDEST_ICARUS) or installed("iverilog")
+    return _on_path("iverilog", "-V", _OLDEST_ICARUS) or installed("iverilog", [_ICARUS])
 
 
 def compiler() -> list[str]:
@@ -52,18 +54,18 @@ def _on_path(program: str, flag: str, oldest: float) -> Path | None:
     return None
 
 
-def installed(program: str, packages: Sequence[str] = _PACKAGES) -> Path:
+def installed(program: str, packages: Sequence[str]) -> Path:
     """`program` from these conda-forge packages, which the first call installs in the cache."""
     prefix = cached("simulators", packages, lambda folder: asyncio.run(_install(packages, folder)))
     return prefix / "bin" / program
 
 
 async def _install(packages: Sequence[str], prefix: Path) -> None:
-    import rattler
-
     named = " and ".join(package.replace("=", " ") for package in packages)
     print(f"qfpga: installing {named} in {prefix} (once)", file=sys.stderr)
     try:
+        import rattler
+
         system = rattler.VirtualPackage.detect()
         solution = await rattler.solve(["conda-forge"], packages, virtual_packages=system)
         records = {record.name.normalized: record for record in solution}
@@ -79,6 +81,6 @@ async def _install(packages: Sequence[str], prefix: Path) -> None:
         )
     except Exception as error:  # rattler's errors have no common base
         raise QfpgaError(
-            f"cannot install {named} from conda-forge; install them yourself, on PATH: {error}"
+            f"cannot install {named} from conda-forge; install it yourself, on PATH: {error}"
         ) from error
     shutil.rmtree(prefix / "downloads")

@@ -1,9 +1,11 @@
 """Build products in the user's cache folder, each made once, whole or not at all."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import platformdirs
 
 from qfpga.spec.errors import QfpgaError
 
-_DONE = "done"
+_CONTENTS = "done"
+_BLOCK_BYTES = 1 << 20
 
 
 def cache_root() -> Path:
@@ -28,27 +31,48 @@ def digest(parts: Iterable[str | bytes]) -> str:
 def cached(kind: str, key: Iterable[str | bytes], build: Callable[[Path], object]) -> Path:
     """The folder that `build` filled for this key. Other processes wait for the one that builds.
 
-    It is built in place, since installed programs record their own path; a marker written last
-    tells a finished folder from an interrupted one.
+    It is built in place, since installed programs record their own path. A list of checksums,
+    written last, tells a whole folder from an interrupted or damaged one, which is built again.
     """
     folder = cache_root() / kind / digest(key)
-    if (folder / _DONE).exists():
+    if _is_whole(folder):
         return folder
     from filelock import FileLock  # imports asyncio, which a cache hit can do without
 
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if not (folder / _DONE).exists():
+            if not _is_whole(folder):
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 build(folder)
-                (folder / _DONE).touch()
+                paths = (path for path in folder.rglob("*") if not path.is_dir())
+                contents = {str(path.relative_to(folder)): _checksum(path) for path in paths}
+                (folder / _CONTENTS).write_text(json.dumps(contents), encoding="utf-8")
     except OSError as error:
         raise QfpgaError(
             f"cannot build in {folder.parent} (set QFPGA_CACHE to move the cache): {error}"
         ) from error
     return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        contents = json.loads((folder / _CONTENTS).read_bytes())
+        return all(_checksum(folder / name) == found for name, found in contents.items())
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def _checksum(path: Path) -> str:
+    """Of a link's target, or of a file's length, contents and right to run."""
+    if path.is_symlink():
+        return str(path.readlink())
+    crc, status = 0, path.stat()
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            crc = zlib.crc32(block, crc)
+    return f"{status.st_size} {crc:08x} {status.st_mode & 0o100:o}"
 
 
 def run_tool(

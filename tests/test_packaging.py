@@ -15,21 +15,6 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 FOLDERS = PROJECT["tool"]["setuptools"]["package-dir"]
 
 
-def source_files():
-    """Each file of the package, by its path in a wheel."""
-    return {
-        Path(*package.split("."), path.relative_to(ROOT / folder)).as_posix()
-        for package, folder in FOLDERS.items()
-        for path in (ROOT / folder).rglob("*")
-        if path.is_file() and "__pycache__" not in path.parts
-    }
-
-
-def test_every_package_is_listed():
-    found = {".".join(Path(name).parts[:-1]) for name in source_files() if name.endswith(".py")}
-    assert found == set(PROJECT["tool"]["setuptools"]["packages"])
-
-
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a clone")

@@ -27,17 +27,17 @@ _RATE: dict[str, Any] = {"type": float, "metavar": "0..1"}
 )
 @size_options
 @click.option("--name", help="The top module, and the prefix of all others. [default: qfpga_CORE]")
-@click.option("--alpha", **_RATE, help="Bake in this learning rate.")
+@click.option("--alpha", **_RATE, help="Bake in this constant learning rate.")
 @click.option("--gamma", **_RATE, help="Bake in this discount.")
-@click.option("--epsilon", **_RATE, help="Bake in this chance to explore.")
+@click.option("--epsilon", **_RATE, help="Bake in this constant chance to explore.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Bake in this seed.")
 @click.option(
     "--set",
     "values",
     multiple=True,
     metavar="NAME=VALUE",
-    help="Bake in a register's reset value or a table's contents: a whole number, a choice such "
-    "as rule=sarsa, or for a table a .npy file of whole numbers.",
+    help="Bake in a register's reset value or a table's contents: a whole number, a rate such "
+    "as epsilon_floor=0.05, a choice such as rule=sarsa, or for a table a .npy file of words.",
 )
 @click.option(
     "--autostart/--no-autostart",

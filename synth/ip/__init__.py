@@ -11,6 +11,7 @@ from qfpga.spec.errors import QfpgaError
 from qfpga.spec.regmap import Image, Source
 from qfpga.synth.comments import comment
 from qfpga.synth.export import core_verilog, default_name
+from qfpga.synth.ip.baking import behaviour
 from qfpga.synth.ip.folder import write_files
 from qfpga.synth.ip.render import render
 from qfpga.synth.ip.vectors import bench_vectors
@@ -73,7 +74,7 @@ def ip_files(
         "vectors": bench_vectors(config, image, autostart=autostart),
     }
     files = {path.format(name): render(template, **values) for path, template in _TEMPLATES.items()}
-    return {f"{name}.v": comment("\n".join(header)) + verilog, **files}
+    return {f"{name}.v": comment("\n".join([*header, behaviour(config, image)])) + verilog, **files}
 
 
 def generate(

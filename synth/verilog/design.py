@@ -11,6 +11,7 @@ from typing import Any
 from amaranth.hdl import ClockDomain, Fragment, Signal, Value
 from amaranth.lib import wiring
 
+from qfpga.spec.errors import QfpgaError
 from qfpga.synth.comments import comment
 from qfpga.synth.verilog.cells import Netlist
 from qfpga.synth.verilog.logic import Logic
@@ -57,6 +58,8 @@ def to_verilog(
     for path, member, value in component.signature.flatten(component):
         if len(Value.cast(value)):
             ports["_".join(map(str, path))] = (Value.cast(value), member.flow)
+    if name in ports:
+        raise QfpgaError(f"{name!r} cannot name a Verilog module: one of its ports has that name")
     inputs, outputs = (
         {port: value for port, (value, flow) in ports.items() if flow == way}
         for way in (wiring.In, wiring.Out)

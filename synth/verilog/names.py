@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from amaranth.hdl import Const
 
 from qfpga.spec.errors import QfpgaError
+from qfpga.synth.yowasp import YOSYS
 
 # SystemVerilog's words too (IEEE 1800-2017 annex B), since many tools read every file that way.
 _RESERVED = """
@@ -34,6 +35,16 @@ _RESERVED = """
     bool wone wreal mailbox process semaphore
 """
 KEYWORDS = frozenset(_RESERVED.split())
+_TAKEN = {
+    "TOP": "Verilator uses it",
+    "std": "it is SystemVerilog's own package",
+    "glbl": "Vivado's simulator uses it",
+}
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[1-9]", re.IGNORECASE)
+_CELL_LIBRARIES = ["xilinx/cells_sim.v", "xilinx/cells_xtra.v"]
+_CELL_LIBRARIES += [
+    f"ecp5/{file}" for file in ("common_sim.vh", "ccu2c_sim.vh", "cells_sim.v", "cells_bb.v")
+]
 
 
 def check_name(name: str) -> str:
@@ -43,7 +54,19 @@ def check_name(name: str) -> str:
             f"{name!r} cannot name a Verilog module: use up to 64 letters and digits with single "
             "underscores between them, a letter first, and no keyword"
         )
+    reason = _TAKEN.get(name)
+    if _WINDOWS_DEVICE.fullmatch(name):
+        reason = "Windows allows no file of that name"
+    elif name.isupper() and _is_primitive(name):
+        reason = "an FPGA primitive has that name"
+    if reason:
+        raise QfpgaError(f"{name!r} cannot name a Verilog module: {reason}")
     return name
+
+
+def _is_primitive(name: str) -> bool:
+    texts = (YOSYS.library(path) for path in _CELL_LIBRARIES)
+    return any(re.search(rf"^module {name}\b", text, re.MULTILINE) for text in texts)
 
 
 def identifier(name: str) -> str:

@@ -6,8 +6,12 @@ import pytest
 import qfpga
 from qfpga.cli import main
 from qfpga.device.driver import Driver
+from qfpga.golden.schedule import Schedule
 from qfpga.sim.compiled import Simulator
 from qfpga.spec.numbers import rate_word
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.tabular.config import TabularConfig
+from qfpga.synth.ip.baking import baked_image, behaviour
 
 SMALL = "tabular --states 8 --walkers 4"
 
@@ -65,6 +69,31 @@ def test_a_saved_agent_acts_with_no_word_on_the_bus(generate, tmp_path):
     assert "holds a tabular agent" in generate("qhd --from saved")
 
 
+def test_given_rates_are_constant_and_the_header_says_what_the_core_does(generate, tmp_path):
+    qfpga.QLearning("FrozenLake-v1", backend="golden", updates=5_000).learn().save("saved")
+    verilog = tmp_path / "out" / "qfpga_tabular.v"
+    assert generate("--from saved") is None
+    assert "it does not learn" in verilog.read_text()
+    assert generate("--from saved --set learn=1 --epsilon 0 --alpha 0.0002 --gamma 0.5") is None
+    assert "it learns, with gamma 0.5, alpha 0.000198 and epsilon 0.\n" in verilog.read_text()
+    assert generate("--from saved --set learn=1 --epsilon 0.5 --set epsilon_floor=0.05") is None
+    assert "and epsilon 0.5.\n" in verilog.read_text()
+
+
+@pytest.mark.parametrize(("config", "shift"), [(TabularConfig(), 8), (QHDConfig(), 5)])
+def test_floors_and_decays_are_plain_numbers(config, shift):
+    values = ["epsilon_floor=0.05", "epsilon_decay=0.999", "alpha_floor=4096", "gamma=1"]
+    image = baked_image(config, {"epsilon": 0.8}, None, values)
+    assert (image["alpha_floor"], image["gamma"]) == (4096, rate_word(1))
+    assert "epsilon 0.8 falling to 0.05." in behaviour(config, image)
+    schedule, rates = Schedule(image, "epsilon", shift=shift), []
+    for _ in range(4_000):
+        rates.append(schedule.rate() / 2**16)
+        schedule.tick()
+    assert rates[1_000] == pytest.approx(0.8 * 0.999**1_000, rel=0.04)
+    assert rates[-1] == pytest.approx(0.05, abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -76,6 +105,11 @@ def test_a_saved_agent_acts_with_no_word_on_the_bus(generate, tmp_path):
         ("tabular --part x;exec", "not the name of a part"),
         ("tabular --clock nan", "the clock must be"),
         ("tabular --alpha 2", "alpha must be between 0 and 1"),
+        ("tabular --name TOP", "Verilator uses it"),
+        ("tabular --set epsilon_floor=1.5", "epsilon_floor must be between 0 and 1"),
+        ("tabular --set epsilon_floor=some", "takes a number from 0 to 1"),
+        ("tabular --epsilon 0 --set epsilon_floor=0.05", "above epsilon"),
+        ("tabular --set alpha_decay=0.5", "from 0.9961 to 1"),
         ("tabular --set gamma", "NAME=VALUE"),
         ("tabular --set beta=1", "no register or table named 'beta'"),
         ("tabular --set rule=td", "a whole number or q_learning or sarsa"),

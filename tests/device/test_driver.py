@@ -62,6 +62,15 @@ def test_a_run_that_is_stopped_read_and_moved_goes_on_as_if_unbroken(driver):
     np.testing.assert_equal(driver.snapshot(), modelled(0, made + 1_000))
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_core_that_is_running_is_loaded_like_a_stopped_one(driver, order):
+    driver.write(image(1))
+    driver.command(Command.START)
+    driver.write(dict(order(driver.regmap.reset_image(image(0)).items())))
+    driver.run(1_000)
+    np.testing.assert_equal(driver.snapshot(), modelled(0, 1_000))
+
+
 def test_every_budget_is_met_exactly(driver):
     driver.write(image(0))
     for updates in [*range(20), 63, 64, 65, 4_096]:

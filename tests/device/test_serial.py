@@ -1,10 +1,12 @@
 """The serial transport, through pyserial and a pseudo-terminal, against the simulated board."""
 
+import errno
 import os
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import gymnasium
 import numpy as np
@@ -176,6 +178,22 @@ def test_another_device_is_not_taken_for_a_board(terminal, impatient, device):
     finally:
         stop.set()
         thread.join()
+
+
+@pytest.mark.parametrize(("number", "opens"), [(errno.ENOTTY, True), (errno.EINVAL, False)])
+def test_a_pseudo_terminal_may_refuse_the_rate_as_on_macos(port, monkeypatch, number, opens):
+    def refuse(device, baud):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("serial.Serial._set_special_baudrate", refuse)
+    monkeypatch.setattr("serial.Serial.BAUDRATE_CONSTANTS", {})
+    monkeypatch.delattr("termios.B921600", raising=False)
+    if opens:
+        with closing(Driver(SerialTransport.open(port))) as driver:
+            assert driver.config == CONFIG
+    else:
+        with pytest.raises(QfpgaError, match="at 921600 baud: Invalid argument"):
+            SerialTransport.open(port)
 
 
 def test_an_unplugged_board_is_one_error():

@@ -264,7 +264,20 @@ def test_attributes_and_foreign_instances_are_kept():
     assert 'BUF #(.MODE("a\\"b"), .SCALE(2.5)) buffer (\n    .I(held),\n    .O(o)\n  );' in text
 
 
-@pytest.mark.parametrize("name", ["", "9lives", "module", "a b", "a;b", "a\n", "a__b", "é"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "",
+        "9lives",
+        "module",
+        "a b",
+        "a;b",
+        "a\n",
+        "a__b",
+        "é",
+        *["TOP", "std", "aclk", "o", "Aux", "FDRE", "LUT4", "BUFG", "DP16KD"],
+    ],
+)
 def test_a_bad_name_is_refused(name):
     with pytest.raises(QfpgaError, match="cannot name a Verilog module"):
         to_verilog(ram(4, []), name)
