@@ -9,7 +9,7 @@ def saturate(value: int, bits: int) -> int:
     return value if -limit <= value < limit else limit - 1 if value > 0 else -limit
 
 
-def round_shift(value: Any, shift: int, *, ties_to_zero: bool = False) -> Any:
+def round_shift(value: Any, shift: int, ties_to_zero: bool = False) -> Any:
     """`value / 2**shift` to the nearest integer.
 
     Ties go away from zero, or to it. Either way both signs are treated alike, so there is no bias.

@@ -10,6 +10,19 @@ from qfpga.spec.numbers import RATE_SPARE_BITS
 from qfpga.spec.schedule import DECAY_SHIFT, PHASE_BITS
 
 
+def rate_in_force(value: int, floor: int) -> int:
+    """The rate that the arithmetic uses, with `RATE_BITS` fraction bits."""
+    return (value if value > floor else floor) >> RATE_SPARE_BITS
+
+
+def ticked(value: int, phase: int, decay: int, shift: int) -> tuple[int, int]:
+    """The rate's register and its phase after one tick."""
+    phase += decay
+    if phase >> PHASE_BITS:
+        return value - (value >> shift), phase - (1 << PHASE_BITS)
+    return value, phase
+
+
 class Schedule:
     """The golden model of one schedule, working on a model's registers."""
 
@@ -20,13 +33,11 @@ class Schedule:
         self._floor, self._decay, self._phase = f"{name}_floor", f"{name}_decay", f"{name}_phase"
 
     def rate(self) -> int:
-        """The rate in force, with `RATE_BITS` fraction bits."""
-        return max(self._registers[self._name], self._registers[self._floor]) >> RATE_SPARE_BITS
+        return rate_in_force(self._registers[self._name], self._registers[self._floor])
 
     def tick(self) -> None:
         registers = self._registers
-        phase = registers[self._phase] + registers[self._decay]
-        if phase >> PHASE_BITS:
-            phase -= 1 << PHASE_BITS
-            registers[self._name] -= registers[self._name] >> self._shift
-        registers[self._phase] = phase
+        if decay := registers[self._decay]:
+            registers[self._name], registers[self._phase] = ticked(
+                registers[self._name], registers[self._phase], decay, self._shift
+            )

@@ -24,7 +24,15 @@ class AnswerFlag(IntFlag):
     """The `flags` byte of an answer on `m_axis`."""
 
     BAD = 1
-    """The beat was out of range. Nothing was learned from it, and the action is a random one."""
+    """The beat was out of range. Nothing was learned from it, and the action is the safe one."""
 
 
 ANSWER = np.dtype([("action", "u1"), ("flags", "u1")])
+
+MOST_ACTIONS = 64
+NARROW_MASK_ACTIONS = 16
+
+
+def mask_type(actions: int) -> str:
+    """The type of a beat's `mask`, which has a bit for each action."""
+    return "<u2" if actions <= NARROW_MASK_ACTIONS else "<u8"

@@ -96,6 +96,7 @@ class Window:
 
     The first index runs fastest, and each index takes whole address bits. `reset` fills the table
     at configuration (a reset leaves tables alone). Elements must stay under `below`, if given.
+    One that is `added` lies after all the others, so that it moves none of them.
     """
 
     name: str
@@ -106,6 +107,7 @@ class Window:
     signed: bool = False
     below: int | None = None
     present: bool = True
+    added: bool = False
 
     @property
     def index_bits(self) -> tuple[int, ...]:
@@ -214,7 +216,8 @@ class RegisterMap:
                 self.offsets[register.name] = offset
                 offset += register.words * WORD_BYTES
         self.registers = {r.name: r for r in self.declared if r.present}
-        self.windows = {w.name: w for w in sorted(windows, key=lambda w: w.words) if w.present}
+        in_order = sorted(windows, key=lambda window: (window.added, window.words))
+        self.windows = {window.name: window for window in in_order if window.present}
         offset = WINDOWS_OFFSET
         for window in self.windows.values():
             span = window.words * WORD_BYTES

@@ -6,12 +6,12 @@ import numpy as np
 
 from qfpga.golden.device import Model
 from qfpga.golden.fixed import round_shift, saturate
-from qfpga.golden.policy import POLICY_BITS, allowed_actions, draw, greedy
+from qfpga.golden.policy import POLICY_BITS, allowed_actions, draw, greedy, safe
 from qfpga.golden.schedule import Schedule
 from qfpga.spec.beats import AnswerFlag, BeatFlag
 from qfpga.spec.numbers import RATE_BITS, RATE_SPARE_BITS
 from qfpga.spec.regmap import Image, Source
-from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.spec.tabular.registers import THRESHOLD_BITS, Rule, WriteFilter
 
 GUARD_BITS = 7
@@ -46,13 +46,15 @@ class TabularModel(Model):
 
     def run(self, updates: int) -> None:
         self._check_source(self.registers["source"], stream=False)
-        for _ in range(updates):
-            self._walk(self.take_random(), self._take_turn("last_walker"))
+        while updates > 0:
+            moved = self._walk(self.take_random(), self._take_turn("last_walker"))
+            updates -= moved or not self.registers["learn"]
 
     def feed(self, beats: bytes) -> bytes:
         self._check_source(self.registers["source"], stream=True)
         answers = bytearray()
-        for beat in np.frombuffer(beats, BEAT, self._count_beats(beats))[_FIELDS].tolist():
+        records = np.frombuffer(beats, self.config.beat, self._count_beats(beats))
+        for beat in records[_FIELDS].tolist():
             if self.registers["source"] == Source.LIVE:
                 answers.extend(self._live(self.take_random(), *beat[:5]))
             else:
@@ -82,8 +84,8 @@ class TabularModel(Model):
     def _choose(self, word: int, state: int, allowed: Sequence[int]) -> tuple[int, int, int]:
         """The epsilon-greedy action in `state`, a random one, and the value of `state`."""
         row = self.tables["q"][state].tolist()
-        epsilon = self._epsilon.rate() if self.registers["learn"] else 0
-        explore, pick = draw(word, epsilon, allowed)
+        learn = self.registers["learn"]
+        explore, pick = draw(word, self._epsilon.rate(), allowed) if learn else (False, 0)
         best = greedy(row, allowed, pick)
         action = pick if explore else best
         return action, pick, row[action if self.registers["rule"] == Rule.SARSA else best]
@@ -98,14 +100,16 @@ class TabularModel(Model):
         self.tables["walker_action"][walker] = action
         self.tables["walker_fresh"][walker] = fresh
 
-    def _walk(self, word: int, walker: int) -> None:
-        """One walker's turn in the on-chip environment."""
+    def _walk(self, word: int, walker: int) -> bool:
+        """One walker's turn in the on-chip environment, and whether that was a step."""
         registers, tables = self.registers, self.tables
         state, action = tables["walker_state"].item(walker), tables["walker_action"].item(walker)
-        if not registers["learn"] and tables["walker_fresh"][walker]:
-            # With no random first action, a turn goes on looking up the greedy one.
+        if tables["walker_fresh"][walker] and not (
+            registers["learn"] and registers["random_first"]
+        ):
+            # With no random first action, a turn goes on looking up the policy's.
             self._place(walker, state, self._choose(word, state, self._every_action)[0], False)
-            return
+            return False
 
         trial, outcome = word >> OUTCOME_TRIAL_AT & _TRIAL, self.config.outcomes - 1
         while outcome and trial >= tables[f"threshold_{outcome}"].item(state, action):
@@ -124,6 +128,7 @@ class TabularModel(Model):
         else:
             tables["walker_age"][walker] = age % (1 << self.config.age_bits)
             self._place(walker, reached, next_action, False)
+        return True
 
     def _start_state(self, word: int) -> int:
         index = word >> START_INDEX_AT & (1 << self.config.state_bits) - 1
@@ -149,19 +154,17 @@ class TabularModel(Model):
         allowed, bad = self._check(observation, mask, flags)
         if bad or (flags & _APPLIED and applied >= self.config.actions):
             registers["bad_beats"] += 1
-            _, pick = draw(word, 0, allowed)
-            self._place(walker, 0, pick, True)
-            return pick, AnswerFlag.BAD
+            answer = safe(registers["safe_action"], allowed)
+            self._place(walker, 0, answer, True)
+            return answer, AnswerFlag.BAD
 
         ended = bool(flags & (_TERMINATED | _TRUNCATED))
-        answer, pick, future = self._choose(word, observation, allowed)
+        answer, _, future = self._choose(word, observation, allowed)
         if not flags & _FIRST and not tables["walker_fresh"][walker]:
             state = tables["walker_state"].item(walker)
             action = applied if flags & _APPLIED else tables["walker_action"].item(walker)
             self._update(state, action, reward, 0 if flags & _TERMINATED else future)
             registers["episodes"] += ended
-        elif registers["learn"] and registers["random_first"]:
-            answer = pick
         self._place(walker, observation, answer, ended)
         return answer, 0
 

@@ -3,7 +3,7 @@
 from functools import reduce
 from operator import or_
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -16,6 +16,20 @@ from qfpga.spec.numbers import RATE_BITS
 def explores(word: Value, epsilon: Value) -> Value:
     """Whether this random word explores. Combinational."""
     return word[:RATE_BITS] < epsilon
+
+
+def safe(safe_action: Value, allowed: Value) -> Value:
+    """`golden.policy.safe`, for a mask with a bit set. Combinational."""
+    return Mux(allowed.bit_select(safe_action, 1), safe_action, _first(allowed))
+
+
+def _first(bits: Value) -> Value:
+    """The place of the lowest set bit."""
+    if len(bits) == 1:
+        return Const(0, 0)
+    half = 1 << _rounds(len(bits)) - 1
+    low, high = bits[:half], bits[half:]
+    return Cat(Mux(low.any(), _first(low), _first(high))[: _rounds(half)], ~low.any())
 
 
 class Pick(wiring.Component):

@@ -7,15 +7,19 @@ from collections.abc import Iterable
 
 from amaranth import Cat, Module, Signal, Value
 
+from qfpga.spec.hints import KEEP_HINT
+
 LUT_INPUTS = 6
+
+KEEP = {KEEP_HINT: 1}
+"""The attributes of a signal that Yosys must leave as it is. Other synthesizers ignore them."""
 
 
 def kept(m: Module, value: Value | int, name: str) -> Value:
     """`value` with each bit on a net of its own, which what follows is built on."""
     bits = Value.cast(value)
     nets = [
-        Signal(name=f"{name}{n}" if len(bits) > 1 else name, attrs={"keep": "true"})
-        for n in range(len(bits))
+        Signal(name=f"{name}{n}" if len(bits) > 1 else name, attrs=KEEP) for n in range(len(bits))
     ]
     m.d.comb += [net.eq(bit) for net, bit in zip(nets, bits_of(bits), strict=True)]
     return Cat(nets)

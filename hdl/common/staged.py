@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from amaranth import Module, Signal, Value
 
+from qfpga.hdl.common.shallow import KEEP
+
 # A shift register in a LUT takes 1 ns to its output and costs a LUT a bit; flip-flops take 0.2 ns,
 # and a slice has two to each LUT. The first attribute is for Yosys, the second for Vivado.
-_FLIP_FLOPS = {"keep": "true", "shreg_extract": "no"}
+_FLIP_FLOPS = KEEP | {"shreg_extract": "no"}
 
 
 class Staged:

@@ -1,6 +1,6 @@
 """One tabular agent: turns are taken, made into transitions, learned from and answered."""
 
-from amaranth import Cat, Const, Fragment, Module, Mux, Value
+from amaranth import Cat, Const, Fragment, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from qfpga.golden.policy import POLICY_BITS
@@ -10,7 +10,7 @@ from qfpga.hdl.bus.core import Agent
 from qfpga.hdl.bus.rng import RandomSource
 from qfpga.hdl.bus.schedule import Schedule
 from qfpga.hdl.bus.streams import AnswerQueue
-from qfpga.hdl.common.policy import Pick, explores
+from qfpga.hdl.common.policy import Pick, explores, safe
 from qfpga.hdl.common.staged import Staged, computed, registered
 from qfpga.hdl.tabular.admission import Admission
 from qfpga.hdl.tabular.environment import Environment
@@ -75,8 +75,10 @@ class TabularAgent(Agent):
             for kind in Source
         }
         self._learn = bank.register(m, "learn")
+        self._random_first = bank.register(m, "random_first")
         self._sarsa = bank.register(m, "rule") == Rule.SARSA
-        self._valid = Staged(m, self.control.take, HANDSHAKE_STAGE, "valid", clear=0)
+        self._take = Signal()
+        self._valid = Staged(m, self._take, HANDSHAKE_STAGE, "valid", clear=0)
         self._word = Staged(m, random.word[:POLICY_BITS], 1, "policy_bits")
         self._turn = Staged(m, walkers.turn, 0, "turn")
         m.d.comb += random.take.eq(self._valid[1])
@@ -101,26 +103,29 @@ class TabularAgent(Agent):
         welcome = registered(m, welcome, "welcome")
         walk = registered(m, admission.room & origin[Source.CHIP], "may_walk")
         listen = registered(m, admission.room & welcome, "may_listen")
+        # A turn that only looks up a first action is no update, which is known too late to overlap.
+        singly = registered(m, origin[Source.CHIP] & self._learn & ~self._random_first, "singly")
+        moved = self._environment.moved if self._environment else 0
         m.d.comb += [
-            admission.last.eq(Mux(origin[Source.RECORDED], QUEUE_DEPTH - 1, last)),
+            admission.last.eq(Mux(origin[Source.RECORDED], QUEUE_DEPTH - 1, Mux(singly, 0, last))),
             admission.active.eq(control.active),
-            admission.take.eq(control.take),
+            admission.take.eq(self._take),
             admission.committed.eq(self._learner.committed),
             control.drained.eq(admission.drained),
-            control.take.eq(control.go & (walk | (listen & self.s_axis.tvalid))),
+            control.take.eq(Mux(singly, self._valid[1] & moved, self._take)),
+            self._take.eq(control.go & (walk | (listen & self.s_axis.tvalid))),
             self.s_axis.tready.eq(control.go & listen),
             walkers.take.eq(self._valid[0] & ~origin[Source.RECORDED]),
             walkers.last.eq(last),
         ]
 
     def _feed_sources(self, m: Module, word: Value) -> None:
-        random_first = self.bank.register(m, "random_first")
         if environment := self._environment:
             m.submodules.environment = environment
             m.d.comb += [
                 environment.take.eq(self._valid[0] & self._from[Source.CHIP]),
                 environment.turn.eq(self._walkers.turn),
-                environment.learn.eq(self._learn),
+                environment.random_first.eq(self._random_first & self._learn),
                 environment.walker.eq(self._walkers.walker),
                 environment.word.eq(word),
             ]
@@ -131,7 +136,6 @@ class TabularAgent(Agent):
                 intake.walker.eq(self._walkers.walker),
                 intake.recorded.eq(self._from[Source.RECORDED]),
                 intake.sarsa.eq(self._sarsa),
-                intake.random_first.eq(random_first & self._learn),
             ]
 
     def _either(self, m: Module, name: str, said: list[tuple[Value, int]]) -> Staged:
@@ -182,6 +186,8 @@ class TabularAgent(Agent):
         allowed = self._from_stream(m, "allowed", (1 << self.config.actions) - 1)
         pick = Staged(m, picker.action, self._pick_stage + picker.latency, "pick")[stage]
         bad = self._from_stream(m, "bad", 0)
+        fallback = safe(self.bank.register(m, "safe_action"), allowed[stage - 1])
+        pick = Mux(bad[stage], registered(m, fallback, "safe_action"), Mux(self._learn, pick, 0))
         last = Staged(m, self.s_axis.tlast, HANDSHAKE_STAGE, "last")
         m.d.comb += [
             alpha.tick.eq(tick),

@@ -38,7 +38,7 @@ class Environment(wiring.Component):
 
     take: Signal
     turn: Signal
-    learn: Signal
+    random_first: Signal
     walker: data.View
     word: Signal
     moved: Signal
@@ -55,7 +55,7 @@ class Environment(wiring.Component):
             {
                 "take": In(1),
                 "turn": In(range(config.walkers)),
-                "learn": In(1),
+                "random_first": In(1),
                 "walker": In(walker_layout(config)),
                 "word": In(RANDOM_BITS),
                 "moved": Out(1),
@@ -67,7 +67,7 @@ class Environment(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = self.step_stage
-        m.d.comb += self.moved.eq(self.learn | ~self.walker.fresh)
+        m.d.comb += self.moved.eq(self.random_first | ~self.walker.fresh)
         moved = Staged(m, self.moved, 1, "moved")
         state = Staged(m, self.walker.state, 1, "state")[stage]
         outcome, reward = (value[stage] for value in self._outcome(m))

@@ -11,7 +11,7 @@ from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.tabular.step import step_layout
 from qfpga.hdl.tabular.walkers import walker_layout
 from qfpga.spec.beats import BeatFlag
-from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.config import TabularConfig
 
 HANDSHAKE_STAGE = -1
 """A turn is taken late in its clock, so all else starts in the next one, stage 0."""
@@ -26,7 +26,7 @@ class Intake(wiring.Component):
         At `HANDSHAKE_STAGE`.
     walker:
         The walker whose turn it is, at stage 1.
-    recorded, sarsa, random_first:
+    recorded, sarsa:
         Settings.
     step, moved, bad, clipped, allowed:
         At `step_stage`, through some logic. `moved` says that the beat is a good transition, and
@@ -37,7 +37,6 @@ class Intake(wiring.Component):
     walker: data.View
     recorded: Signal
     sarsa: Signal
-    random_first: Signal
     step: data.View
     moved: Signal
     bad: Signal
@@ -50,11 +49,10 @@ class Intake(wiring.Component):
         self._config = config
         super().__init__(
             {
-                "tdata": In(8 * BEAT.itemsize),
+                "tdata": In(8 * config.beat.itemsize),
                 "walker": In(walker_layout(config)),
                 "recorded": In(1),
                 "sarsa": In(1),
-                "random_first": In(1),
                 "step": Out(step_layout(config)),
                 "moved": Out(1),
                 "bad": Out(1),
@@ -67,7 +65,7 @@ class Intake(wiring.Component):
         m = Module()
         config, recorded, walker, bits = self._config, self.recorded, self.walker, self._config.bits
         observation, mask, reward, flags, action, state, next_action = (
-            Staged(m, beat_field(self.tdata, BEAT, name), HANDSHAKE_STAGE, f"beat_{name}")
+            Staged(m, beat_field(self.tdata, config.beat, name), HANDSHAKE_STAGE, f"beat_{name}")
             for name in ("observation", "mask", "reward", "flags", "action", "state", "next_action")
         )
         every_action = Const(-1, config.actions)
@@ -111,7 +109,7 @@ class Intake(wiring.Component):
         m.d.comb += [
             self.step.observation.eq(Mux(bad, 0, observation[self.step_stage])),
             self.step.ended.eq(ends | bad),
-            self.step.at_random.eq(bad | (opens & self.random_first)),
+            self.step.at_random.eq(bad),
             self.moved.eq(~bad & ~opens),
             self.bad.eq(bad),
             self.clipped.eq(registered(m, clipped, "clipped")),

@@ -13,7 +13,7 @@ from qfpga.spec.beats import BeatFlag
 from qfpga.spec.numbers import rate_word, word_range
 from qfpga.spec.regmap import Source
 from qfpga.spec.schedule import schedule_image
-from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.spec.tabular.registers import WriteFilter
 
 LONGEST_DISTANCE = 24
@@ -32,8 +32,9 @@ def reuse_at_every_distance(pair: TabularPair, count: int) -> None:
     runs = []
     for distance in range(1, LONGEST_DISTANCE + 1):
         for by_row in True, False:
-            run = np.zeros(distance + 9, BEAT)
-            run["observation"], run["flags"], run["mask"] = idle, BeatFlag.TERMINATED, 0xFFFF
+            run = np.zeros(distance + 9, pair.config.beat)
+            run["observation"], run["flags"] = idle, BeatFlag.TERMINATED
+            run["mask"] = pair.every_action
             writer, reader = run[8], run[-1]
             writer["state"], writer["reward"] = target, 8 + distance % 2 * 50 + by_row * 25
             reader["state"], reader["action"], reader["reward"] = target, by_row, 3
@@ -81,13 +82,15 @@ def ties_from_seed_zero(pair: TabularPair, count: int) -> None:
     pair.settle(
         source=Source.LIVE,
         last_live_walker=pair.config.walkers - 1,
-        learn=0,
         random=0,
         q=pair.in_pool("q", 0),
+        **schedule_image("epsilon", 0, 0, 1),
     )
     beats = pair.beats(max(count // 2, 12 * pair.config.actions))
-    beats["mask"] = 0xFFFF
+    beats["mask"], beats["flags"] = pair.every_action, BeatFlag.FIRST
     assert set(pair.feed(beats)["action"]) == set(range(pair.config.actions))
+    pair.write(learn=0, epsilon=rate_word(1))
+    assert set(pair.feed(beats)["action"]) == {0}
     pair.write(q=pair.in_pool("q", pair.rng.integers(-1, 1, pair.pool_pairs)))
     pair.feed(pair.beats(count // 2))
     assert pair.compare()["updates"] == 0
@@ -101,7 +104,6 @@ def live_loop(pair: TabularPair, count: int) -> None:
             last_live_walker=walkers - 1,
             rule=pair.rules[n % len(pair.rules)],
             write_filter=n % len(WriteFilter),
-            random_first=n // 2,
         )
         pair.feed(pair.beats(count // (8 if walkers == 1 else 2), states=8))
         pair.compare()
@@ -114,15 +116,16 @@ def bad_beats(pair: TabularPair, count: int) -> None:
         "state": [config.states, 0xFFFF],
         "action": [config.actions, 0xFF, 1 << config.action_bits],
         "next_action": [config.actions, 0xFF],
-        "mask": [0, 1 << config.actions],
+        "mask": [0, (1 << config.actions) % (1 << 8 * config.beat["mask"].itemsize)],
         "flags": [0, BeatFlag.APPLIED],
     }
     for source in Source.LIVE, Source.RECORDED:
         pair.settle(source=source, last_live_walker=config.walkers // 2, rule=pair.rules[-1])
+        pair.write(safe_action=int(rng.integers(config.actions)))
         beats = pair.beats(count, states=8)
         for name, values in faults.items():
             spoiled = rng.random(count) < 0.08
-            beats[name][spoiled] = rng.choice(values, spoiled.sum())
+            beats[name][spoiled] = rng.choice(np.array(values, np.uint64), spoiled.sum())
         pair.feed(beats)
         assert pair.compare()["bad_beats"] > 0
 
@@ -139,6 +142,7 @@ def on_chip(pair: TabularPair, count: int) -> None:
             time_limit=[0, 5, 1, 3][n] % (1 << config.age_bits),
             last_walker=config.walkers // 2 if n == 2 else config.walkers - 1,
             learn=n < len(WriteFilter),
+            random_first=n != 1,
         )
         for updates in 1, count // 2 - 3, 2:
             pair.run(updates)

@@ -10,7 +10,7 @@ from qfpga.sim.benches.pair import Pair
 from qfpga.spec.beats import BeatFlag
 from qfpga.spec.numbers import rate_word, word_range
 from qfpga.spec.schedule import schedule_image
-from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.spec.tabular.registers import Rule, WriteFilter
 
 _POOL = 12
@@ -35,6 +35,11 @@ class TabularPair(Pair):
     @property
     def rules(self) -> list[Rule]:
         return list(Rule) if self.config.sarsa else [Rule.Q_LEARNING]
+
+    @property
+    def every_action(self) -> int:
+        """The mask that forbids nothing."""
+        return (1 << self.config.actions) - 1
 
     def write(self, **image: Any) -> None:
         """Set registers, and the rows of tables that this changes."""
@@ -99,13 +104,13 @@ class TabularPair(Pair):
         """Good beats among this many states."""
         config, rng = self.config, self.rng
         pool = rng.permutation(self.pool)[:states]
-        beats = np.zeros(count, BEAT)
+        beats = np.zeros(count, config.beat)
         for name in "observation", "state":
             beats[name] = rng.choice(pool, count)
         for name in "action", "next_action":
             beats[name] = rng.integers(config.actions, size=count)
         beats["reward"] = self.words(count, spare_bits=4)
-        beats["mask"] = rng.integers(1, 1 << config.actions, count)
+        beats["mask"] = rng.integers(1, self.every_action, count, np.uint64, endpoint=True)
         beats["flags"] = BeatFlag.NEXT_ACTION
         for flag in BeatFlag.FIRST, BeatFlag.TERMINATED, BeatFlag.TRUNCATED, BeatFlag.APPLIED:
             beats["flags"][rng.random(count) < 0.07] |= np.uint8(flag)

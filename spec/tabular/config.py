@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qfpga.spec.beats import ANSWER
+from qfpga.spec.beats import ANSWER, MOST_ACTIONS, NARROW_MASK_ACTIONS, mask_type
 from qfpga.spec.config import CoreConfig, option, size
 from qfpga.spec.errors import QfpgaError
 
 AGE_BITS = 16
+MOST_WORDS = 1 << 25
+"""In all the tables of all lanes. No FPGA holds more, and generating more takes over 6 GB."""
 
 BEAT = np.dtype(
     [
@@ -23,6 +25,15 @@ BEAT = np.dtype(
     ]
 )
 
+WIDE_BEAT = np.dtype(
+    [
+        *(("unused" if name == "mask" else name, BEAT[name]) for name in BEAT.names or ()),
+        ("mask", mask_type(MOST_ACTIONS)),
+        ("padding", "u1", 8),
+    ]
+)
+"""For more than 16 actions: 256 bits, with the mask after the other fields."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class TabularConfig(CoreConfig):
@@ -30,9 +41,9 @@ class TabularConfig(CoreConfig):
     identity = int.from_bytes(b"QTAB", "big")
 
     states: int = size(1024, 2, 65_536, "Rows of the table.")
-    actions: int = size(4, 2, 16, "Columns of the table.")
+    actions: int = size(4, 2, MOST_ACTIONS, "Columns of the table.")
     bits: int = size(16, 8, 32, "Bits of a table word and of a reward.")
-    lanes: int = size(1, 1, 256, "Independent agents behind the bus; the streams reach the first.")
+    lanes: int = size(1, 1, 96, "Independent agents behind the bus; the streams reach the first.")
     outcomes: int = size(1, 0, 4, "Outcomes a pair in the on-chip environment; 0 leaves it out.")
     walkers: int = size(32, 1, 256, "Copies of the environment that can share the table.")
     streams: bool = option(True, "The live loop and recorded transitions, over AXI4-Stream.")
@@ -50,6 +61,12 @@ class TabularConfig(CoreConfig):
             raise QfpgaError("a core with no on-chip environment (outcomes 0) needs its streams")
         if not self.outcomes and self.lanes > 1:
             raise QfpgaError("lanes past the first have no streams, so outcomes must be 1 or more")
+        words = self.lanes * self.states * self.actions * (1 + 3 * self.outcomes)
+        if words > MOST_WORDS:
+            raise QfpgaError(
+                f"these tables have {words:,} words, past the limit of {MOST_WORDS:,}; "
+                "take fewer lanes, states, actions or outcomes"
+            )
         if self.masks and not self.streams:
             raise QfpgaError("masks arrive on the streams, so they cannot be left out")
         if self.outcomes and not self.start_table and self.states != 1 << self.state_bits:
@@ -74,7 +91,7 @@ class TabularConfig(CoreConfig):
 
     @property
     def beat(self) -> np.dtype[np.void]:
-        return BEAT
+        return BEAT if self.actions <= NARROW_MASK_ACTIONS else WIDE_BEAT
 
     @property
     def answer(self) -> np.dtype[np.void]:

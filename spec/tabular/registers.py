@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from qfpga.spec.live import safe_action_register, turn_registers, walker_bits
 from qfpga.spec.regmap import Access, Register, RegisterMap, Source, Window
 from qfpga.spec.rng import RANDOM
 from qfpga.spec.schedule import rate_register, schedule_registers
@@ -28,7 +29,6 @@ def tabular_map(config: TabularConfig) -> RegisterMap:
 
 def _registers(config: TabularConfig) -> list[Register]:
     setting = Access.SETTING
-    walker_bits = max((config.walkers - 1).bit_length(), 1)
     return [
         *schedule_registers(
             "alpha", "The learning rate; each update is a tick.", 0.125, decays=config.decay
@@ -55,30 +55,22 @@ def _registers(config: TabularConfig) -> list[Register]:
         ),
         Register(
             "last_walker",
-            walker_bits,
+            walker_bits(config.walkers),
             setting,
             "The number of on-chip walkers in use, less one.",
             config.walkers - 1,
             below=config.walkers,
             present=config.outcomes > 0,
         ),
-        Register(
-            "last_live_walker",
-            walker_bits,
-            setting,
-            "The number of outside environments whose live beats take turns, less one.",
-            below=config.walkers,
-            present=config.streams,
-        ),
-        Register("walker", walker_bits, Access.STATE, "Whose turn is next.", below=config.walkers),
+        *turn_registers(config.walkers, live=config.streams),
         Register(
             "random_first",
             1,
             setting,
-            "While learning, answer a `FIRST` beat at random, as on-chip episodes start.",
+            "While learning, an on-chip episode's first action is random (1) or epsilon-greedy.",
             1,
-            present=config.streams,
         ),
+        safe_action_register(config.actions, live=config.streams),
     ]
 
 

@@ -1,8 +1,8 @@
-import runpy
 from pathlib import Path
 
+from tests.mutation.mutants import MUTANTS
+
 HERE = Path(__file__).parent
-MUTANTS = runpy.run_path(HERE / "mutants.py")["MUTANTS"]
 
 
 def test_every_mutant_still_has_its_one_place_in_the_source():

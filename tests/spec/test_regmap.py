@@ -58,7 +58,7 @@ def test_what_does_not_fit_is_named(image, message):
 
 
 @pytest.mark.parametrize(
-    "sizes", [{"states": 1}, {"states": 65_537}, {"actions": 17}, {"bits": 7}, {"bits": 16.5}]
+    "sizes", [{"states": 1}, {"states": 65_537}, {"actions": 65}, {"bits": 7}, {"bits": 16.5}]
 )
 def test_a_bad_size_is_named(sizes):
     with pytest.raises(QfpgaError, match=f"{next(iter(sizes))} must be a whole number from"):

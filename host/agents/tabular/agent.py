@@ -10,11 +10,11 @@ import numpy as np
 from qfpga.golden.device import Device
 from qfpga.golden.fixed import round_shift
 from qfpga.golden.problem import Flags, Floats, Integers, Layout, Problem
+from qfpga.golden.tabular.floating import FloatTabularModel
 from qfpga.host.agents.agent import Agent
 from qfpga.host.agents.saving import Arrays
 from qfpga.host.agents.tabular import reporting
 from qfpga.host.agents.tabular.experience import Experience
-from qfpga.host.agents.tabular.floating import FloatTabularModel
 from qfpga.host.agents.tabular.number_format import WIDEST, NumberFormat, fit_format
 from qfpga.host.agents.tabular.on_chip import OnChip
 from qfpga.host.agents.tabular.recorded import Recorded

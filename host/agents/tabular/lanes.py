@@ -6,8 +6,8 @@ from contextlib import closing
 from typing import Any
 
 from qfpga.device.driver import Driver
+from qfpga.golden.tabular.floating import FloatTabularModel
 from qfpga.host.agents.tabular.agent import QLearning
-from qfpga.host.agents.tabular.floating import FloatTabularModel
 from qfpga.host.agents.tabular.on_chip import OnChip
 from qfpga.spec.errors import QfpgaError
 

@@ -1,13 +1,14 @@
 # amaranth: UnusedElaboratable=no
 """The shared blocks alone, a new input every clock, against the golden functions."""
 
-from amaranth import ClockDomain, Module
+from amaranth import ClockDomain, Const, Module
 from amaranth.sim import Simulator
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qfpga.golden.fixed import round_shift
-from qfpga.golden.policy import POLICY_BITS, allowed_actions, draw, greedy
+from qfpga.golden.policy import POLICY_BITS, allowed_actions, draw, greedy, safe
+from qfpga.hdl.common import policy
 from qfpga.hdl.common.argmax import ArgMax
 from qfpga.hdl.common.arithmetic import ScaledSum
 from qfpga.hdl.common.policy import Pick
@@ -77,7 +78,7 @@ def test_arg_max(actions, masked, rounds, data):
 
 
 @quick
-@given(st.integers(2, 16), st.booleans(), st.data())
+@given(st.integers(2, 16) | st.sampled_from([50, 64]), st.booleans(), st.data())
 def test_pick(actions, masked, data):
     rows = rows_of(
         data,
@@ -87,3 +88,18 @@ def test_pick(actions, masked, data):
     assert streamed(Pick(actions=actions, masked=masked), rows, ["action"]) == [
         (draw(row["word"], 0, allowed_actions(row["allowed"]))[1],) for row in rows
     ]
+
+
+@quick
+@given(st.integers(2, 64), st.data())
+def test_safe_action(actions, data):
+    wanted = data.draw(st.integers(0, actions - 1))
+    mask = sum(1 << n for n in data.draw(st.sets(st.integers(0, actions - 1), min_size=1)))
+
+    async def bench(ctx):
+        answer = ctx.get(policy.safe(Const(wanted, range(actions)), Const(mask, actions)))
+        assert answer == safe(wanted, allowed_actions(mask))
+
+    simulator = Simulator(Module())
+    simulator.add_testbench(bench)
+    simulator.run()
