@@ -11,8 +11,8 @@ from bench.markdown import share, table
 from bench.store import Figures, Jobs
 from qfpga.device.driver import Driver
 from qfpga.device.serial import SerialTransport
+from qfpga.hdl.boards.board_file import find_board
 from qfpga.hdl.boards.bridge import Bridge
-from qfpga.hdl.boards.catalogue import find_board
 from qfpga.hdl.boards.top import Rates
 from qfpga.sim.board import BoardPort, SimulatedBoard
 from qfpga.spec.cores import register_map
@@ -76,6 +76,7 @@ def bridge() -> dict[str, Any]:
         "ff": found.area.ff,
         "bram": found.area.bram,
         "mhz": found.fmax_mhz,
+        "cautious_mhz": found.cautious_mhz,
     }
 
 
@@ -106,6 +107,7 @@ def page(figures: Figures, folder: Path) -> str:
     if found := figures.get("bridge"):
         text += (
             f"The bridge takes {found['lut']} LUTs, {found['ff']} flip-flops and {found['bram']:g} "
-            f"block RAMs as reported by Yosys, at an estimated {found['mhz']:.0f} MHz."
+            f"block RAMs as reported by Yosys, at {found['cautious_mhz']:.0f} to "
+            f"{found['mhz']:.0f} MHz (cautious to estimated)."
         )
     return text

@@ -10,6 +10,7 @@ from qfpga.host.studies.executors import open_executor
 from qfpga.host.studies.throughput import count_throughput
 from qfpga.sim.simulators import compiler
 from qfpga.spec.config import CoreConfig
+from qfpga.spec.parts import DEFAULT_PART, find_7_series
 from qfpga.synth.estimate import estimate
 from qfpga.synth.export import core_verilog, default_name
 from qfpga.synth.paper import paper_row
@@ -19,6 +20,7 @@ from qfpga.synth.vivado import implement, vivado_program
 def synthesize(
     config: CoreConfig,
     *,
+    part: str = DEFAULT_PART,
     updates: int | None = None,
     paths: int = 0,
     modules: bool = False,
@@ -26,6 +28,7 @@ def synthesize(
     clock_mhz: float | None = None,
 ) -> dict[str, Any]:
     """What `qfpga synth --json` prints; docs/synthesis.md lists the keys."""
+    chip = find_7_series(part)
     # A missing tool is reported now, not after minutes of the others' work.
     if vivado:
         vivado_program()
@@ -42,13 +45,20 @@ def synthesize(
     report["critical_path"] = [step._asdict() for step in estimated.paths[0].steps]
     cautious, cautious_rate = estimated.cautious_mhz, estimated.cautious_throughput_mhz
     if vivado:
-        routed = implement(config, round(fmax) if clock_mhz is None else clock_mhz)
+        routed = implement(
+            config, round(fmax * chip.speed) if clock_mhz is None else clock_mhz, part
+        )
         area = routed.area
         fmax = rate_mhz = cautious = cautious_rate = routed.fmax_mhz
         report |= {"source": "vivado", "power_w": routed.power_w, "reports": str(routed.folder)}
         report["critical_path"] = [{"signal": name} for name in routed.critical_path]
-    report |= asdict(area) | {"fits": area.fits, "shares": area.shares, "fmax_mhz": round(fmax, 1)}
-    report["cautious_mhz"] = round(cautious, 1)
+    used = asdict(area)
+    report |= used | {
+        "part": chip.name,
+        "fits": not chip.shortfall(used),
+        "shares": chip.shares(used),
+    }
+    report |= {"fmax_mhz": round(fmax, 1), "cautious_mhz": round(cautious, 1)}
     if counted:
         report |= asdict(counted) | {
             "updates_per_clock": counted.updates_per_clock,

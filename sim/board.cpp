@@ -1,4 +1,4 @@
-// The USB chip's UART, bit by bit, round a Verilated board top; board.py is the other half.
+// The USB chip's UART, bit by bit, round a Verilated board; board.py is the other half.
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -85,7 +85,7 @@ size_t board_run(Board* b, uint64_t clocks, uint8_t* out) {
     for (const uint64_t end = b->clocks + clocks; b->clocks < end; ++b->clocks) {
         b->drive();
         for (int level : {0, 1}) {
-            b->top->clock_p = level, b->top->clock_n = !level;
+            b->top->clock = level;
             b->top->eval();
         }
         if (b->listen()) out[count++] = b->seen;

@@ -2,21 +2,30 @@
 
 import ctypes
 import weakref
+from collections.abc import Mapping
 from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Self
 
-from qfpga.hdl.boards.catalogue import Board, find_board
+from qfpga.hdl.boards.board_file import find_board
+from qfpga.hdl.boards.catalogue import Board
 from qfpga.hdl.boards.clocking import RESET_CLOCKS
 from qfpga.hdl.boards.top import Rates
 from qfpga.hdl.boards.uart import MIN_DIVISOR
 from qfpga.sim.verilator import load, verilate
 from qfpga.spec.config import CoreConfig
 from qfpga.spec.link import BITS_PER_BYTE, KEEPALIVE_BYTES
-from qfpga.synth.board import top_name, top_verilog
-from qfpga.synth.export import core_verilog, default_name
+from qfpga.synth.board import BoardDesign
 
 _SLICE_BYTES = 8
+# Each port that a top may have, and what it is on the one board that board.cpp knows.
+_WIRING = {"clock": "clock", "clock_p": "clock", "clock_n": "!clock", "button_n": "!button"}
+_WIRING |= {port: port for port in ("button", "uart_rx", "uart_tx", "leds")}
+_BOARD = """`timescale 1ns / 1ps
+module board (input clock, input button, input uart_rx, output uart_tx, output [3:0] leds);
+  {top} top ({connections});
+endmodule
+"""
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "board_open": (c_void_p, c_double),
     "board_close": (None, c_void_p),
@@ -31,21 +40,28 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 class SimulatedBoard:
     """The core and the top of a project, unedited, with stand-ins for the clock's primitives.
 
-    `baud_error` is the share by which the USB chip's rate is off.
+    `baud_error` is the share by which the USB chip's rate is off. `netlist` is Verilog, by file
+    name, to run in place of the project's: what synthesis made of it, and the cells of that.
     """
 
     def __init__(
-        self, config: CoreConfig, board: Board, rates: Rates, *, baud_error: float = 0.0
+        self,
+        config: CoreConfig,
+        board: Board,
+        rates: Rates,
+        *,
+        baud_error: float = 0.0,
+        netlist: Mapping[str, str] | None = None,
     ) -> None:
-        self.rates, self._pressed = rates, board.button_pressed
-        self.clocks = 0
-        name, here = default_name(config), Path(__file__)
+        self.rates, self.clocks = rates, 0
+        design, here = BoardDesign(config, board, baud=rates.baud), Path(__file__)
+        connections = ", ".join(f".{port}({_WIRING[port]})" for port in design.pins)
         sources = {
+            "board.v": _BOARD.format(top=design.top, connections=connections),
             "primitives.v": here.with_name("primitives.v").read_text(encoding="utf-8"),
-            "core.v": core_verilog(config),
-            "top.v": top_verilog(config, name, board, rates),
+            **(netlist or {"design.v": design.verilog(rates.pll)}),
         }
-        path = verilate(sources, top_name(name, board), here.with_suffix(".cpp"))
+        path = verilate(sources, "board", here.with_suffix(".cpp"))
         self._library = load(path, _FUNCTIONS)
         self._handle = self._library.board_open(rates.clock_hz / rates.baud / (1 + baud_error))
         weakref.finalize(self, self._library.board_close, self._handle)
@@ -84,7 +100,7 @@ class SimulatedBoard:
         return received.raw[:count]
 
     def press_reset(self) -> None:
-        for level in self._pressed, not self._pressed:
+        for level in 1, 0:
             self._library.board_button(self._handle, level)
             self.run(2 * RESET_CLOCKS)
 

@@ -1,9 +1,11 @@
-"""What a 7-series netlist takes of the XC7K325T."""
+"""What a 7-series netlist takes of a chip."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+
+from qfpga.spec.parts import DEFAULT_PART, find_part
 
 # LUTs inside each cell that is built of memory LUTs (UG474).
 MEMORY_LUTS = {
@@ -51,13 +53,5 @@ class Area:
 
     @property
     def shares(self) -> dict[str, float]:
-        """The fraction of each of the XC7K325T's resources."""
-        return {name: used / getattr(XC7K325T, name) for name, used in asdict(self).items()}
-
-    @property
-    def fits(self) -> bool:
-        return max(self.shares.values()) <= 1
-
-
-# DS180: 4,000 Kb of distributed RAM, at 64 bits a LUT.
-XC7K325T = Area(lut=203_800, lutram=64_000, ff=407_600, bram=445, dsp=840)
+        """The fraction of each resource of the part that the timing model describes."""
+        return find_part(DEFAULT_PART).shares(asdict(self))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from qfpga.spec.parts import Part
 from qfpga.synth.area import Area
 from qfpga.synth.netlist import Netlist
 from qfpga.synth.timing import Timing, TimingPath
@@ -11,6 +12,8 @@ from qfpga.synth.yosys import xc7_netlist
 # A netlist knows no distances, so a design that spreads over the chip is not trusted to be fast.
 LARGE_SHARE = 0.20
 LARGE_DESIGN_MHZ = 300.0
+SAFE_SHARE = 0.9
+"""Of the cautious clock, for a default one: the model knows no jitter either."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Estimate:
     @property
     def cautious_throughput_mhz(self) -> float:
         return min(self.cautious_mhz, self.throughput_mhz)
+
+    def safe_mhz(self, part: Part) -> float:
+        """A clock that this design should reach on `part` without coaxing."""
+        return SAFE_SHARE * part.speed * self.cautious_throughput_mhz
 
     def modules(self, depth: int = 99) -> dict[str, Area]:
         """Area by module, to `depth` levels ("" is the top); shared logic counts for one user."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qfpga.spec.config import CoreConfig
 from qfpga.spec.errors import QfpgaError
+from qfpga.spec.parts import DEFAULT_PART
 from qfpga.synth.area import Area
 from qfpga.synth.cache import cached, run_tool
 from qfpga.synth.export import default_name
@@ -32,11 +33,11 @@ def vivado_program() -> str:
     raise QfpgaError("vivado is not on PATH; source its settings64 script, or leave out --vivado")
 
 
-def implement(config: CoreConfig, clock_mhz: float) -> Routed:
+def implement(config: CoreConfig, clock_mhz: float, part: str = DEFAULT_PART) -> Routed:
     """Place and route the core out of context, aiming at `clock_mhz`."""
     name, files, program = (
         default_name(config),
-        ip_files(config, clock_mhz=clock_mhz),
+        ip_files(config, clock_mhz=clock_mhz, part=part),
         vivado_program(),
     )
 

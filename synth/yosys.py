@@ -30,21 +30,25 @@ def yosys_folder(verilog: str, script: str) -> Path:
     return cached("yosys", [verilog, script, YOSYS.version], build)
 
 
+def without_large_fills(verilog: str) -> str:
+    """Yosys spends minutes on unrolling the loop that clears a large RAM, which changes no cell."""
+    most = _LARGEST_ZERO_FILL // max(len(_AGENT.findall(verilog)), 1)
+    return _ZERO_FILL.sub(
+        lambda fill: fill[0] if int(fill[1]) <= most else "\n" * fill[0].count("\n"), verilog
+    )
+
+
 def xc7_netlist(verilog: str, top: str, *, tied_low: Iterable[str] = ()) -> dict[str, Any]:
     """The flat 7-series netlist of module `top`, in Yosys's JSON form.
 
     The one-bit inputs in `tied_low` are held at 0, which removes the logic that serves them.
     """
-    # Yosys spends minutes on unrolling the loop that clears a large RAM, which changes no cell.
-    most = _LARGEST_ZERO_FILL // max(len(_AGENT.findall(verilog)), 1)
-    verilog = _ZERO_FILL.sub(
-        lambda fill: fill[0] if int(fill[1]) <= most else "\n" * fill[0].count("\n"), verilog
-    )
     ties = "".join(
         f"proc {top}\ncd {top}\ndelete -input w:{port}\nconnect -nounset -set {port} 1'b0\ncd ..\n"
         for port in tied_low
     )
-    folder = yosys_folder(verilog, f"{ties}{SYNTH_XC7} -top {top}\njson -o netlist.json {top}")
+    script = f"{ties}{SYNTH_XC7} -top {top}\njson -o netlist.json {top}"
+    folder = yosys_folder(without_large_fills(verilog), script)
     return json.loads((folder / "netlist.json").read_bytes())["modules"][top]
 
 

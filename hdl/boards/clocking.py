@@ -1,90 +1,66 @@
 """The core's clock and reset, from the board's oscillator and button."""
 
-from dataclasses import dataclass
-from fractions import Fraction
-from math import ceil
-
-from amaranth import Cat, Const, Instance, Module, Signal
+from amaranth import Cat, Const, Instance, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.spec.errors import QfpgaError
-
-# The MMCM and the global buffer of a Kintex-7 of speed grade -2.
-VCO_HZ = 600_000_000, 1_440_000_000
-PHASE_DETECTOR_HZ = 10_000_000, 500_000_000
-INPUT_DIVIDERS = range(1, 107)
-MULTIPLIERS = range(2, 65)
-OUTPUT_DIVIDERS = range(1, 129)
-CLOCK_HZ = 5_000_000, 710_000_000
+from qfpga.hdl.boards.pll import Pll
 
 RESET_CLOCKS = 64
 
+# The loop filter that Project Trellis's `ecppll` gives every PLL.
+_LOOP_FILTER = {
+    "a_ICP_CURRENT": "12",
+    "a_LPF_RESISTOR": "8",
+    "a_MFG_ENABLE_FILTEROPAMP": "1",
+    "a_MFG_GMCREF_SEL": "2",
+}
 
-@dataclass(frozen=True)
-class Mmcm:
-    """An MMCM's settings. All are whole numbers, since fractional dividers add jitter."""
 
-    input_hz: int
-    input_divider: int
-    multiplier: int
-    output_divider: int
-
-    @property
-    def vco_hz(self) -> Fraction:
-        return Fraction(self.input_hz * self.multiplier, self.input_divider)
-
-    @property
-    def output_hz(self) -> Fraction:
-        return self.vco_hz / self.output_divider
-
-    @classmethod
-    def nearest(cls, input_hz: int, clock_mhz: float) -> "Mmcm":
-        """The settings for the fastest clock that is no faster than `clock_mhz`."""
-        least, most = (hz / 1e6 for hz in CLOCK_HZ)
-        if not least <= clock_mhz <= most:
-            raise QfpgaError(f"the clock must be from {least:g} to {most:g} MHz, not {clock_mhz:g}")
-        wanted = round(clock_mhz * 1e6)
-        candidates = [
-            cls(input_hz, divider, multiplier, output_divider)
-            for divider in INPUT_DIVIDERS
-            if PHASE_DETECTOR_HZ[0] <= input_hz / divider <= PHASE_DETECTOR_HZ[1]
-            for multiplier in MULTIPLIERS
-            if VCO_HZ[0] <= (vco := Fraction(input_hz * multiplier, divider)) <= VCO_HZ[1]
-            if (output_divider := ceil(vco / wanted)) in OUTPUT_DIVIDERS
-        ]
-        # Among equals, the least input divider and then the fastest VCO have the least jitter.
-        return max(candidates, key=lambda c: (c.output_hz, -c.input_divider, c.vco_hz))
+def synchronised(m: Module, value: Value, name: str) -> Signal:
+    """An asynchronous `value`, two clocks later. Its bits may arrive a clock apart."""
+    for stage in "metastable", "settled":
+        taken = Signal(
+            len(value), name=f"{name}_{stage}", reset_less=True, attrs={"ASYNC_REG": "TRUE"}
+        )
+        m.d.sync += taken.eq(value)
+        value = taken
+    return taken
 
 
 class ClockSource(wiring.Component):
-    """Makes `clock` from a differential oscillator. `locked` is asynchronous."""
+    """Makes `clock` from the oscillator, whose pins are one or a pair. `locked` is asynchronous."""
 
-    positive: Signal
-    negative: Signal
+    oscillator: Signal
     clock: Signal
     locked: Signal
 
-    def __init__(self, mmcm: Mmcm) -> None:
-        self._mmcm = mmcm
-        super().__init__({"positive": In(1), "negative": In(1), "clock": Out(1), "locked": Out(1)})
+    def __init__(self, pll: Pll, *, ecp5: bool, pins: int) -> None:
+        self._pll, self._ecp5 = pll, ecp5
+        super().__init__({"oscillator": In(pins), "clock": Out(1), "locked": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        mmcm = self._mmcm
-        oscillator = Signal()
+        single = self.oscillator
+        if len(single) == 2:
+            single = Signal()
+            m.submodules.input_buffer = Instance(
+                "IBUFDS", i_I=self.oscillator[0], i_IB=self.oscillator[1], o_O=single
+            )
+        (self._add_pll if self._ecp5 else self._add_mmcm)(m, single)
+        return m
+
+    def _add_mmcm(self, m: Module, oscillator: Signal) -> None:
+        pll = self._pll
         feedback = Signal()
         unbuffered = Signal()
-        m.submodules.input_buffer = Instance(
-            "IBUFDS", i_I=self.positive, i_IB=self.negative, o_O=oscillator
-        )
         # Nothing outside shares the clock's phase, so the feedback needs no buffer.
         m.submodules.mmcm = Instance(
             "MMCME2_BASE",
-            p_CLKIN1_PERIOD=1e9 / mmcm.input_hz,
-            p_DIVCLK_DIVIDE=mmcm.input_divider,
-            p_CLKFBOUT_MULT_F=float(mmcm.multiplier),
-            p_CLKOUT0_DIVIDE_F=float(mmcm.output_divider),
+            p_CLKIN1_PERIOD=round(1e9 / pll.input_hz, 3),
+            p_DIVCLK_DIVIDE=pll.input_divider,
+            p_CLKFBOUT_MULT_F=float(pll.multiplier),
+            p_CLKOUT0_DIVIDE_F=float(pll.output_divider),
             i_CLKIN1=oscillator,
             i_CLKFBIN=feedback,
             i_PWRDWN=Const(0),
@@ -94,7 +70,31 @@ class ClockSource(wiring.Component):
             o_LOCKED=self.locked,
         )
         m.submodules.global_buffer = Instance("BUFG", i_I=unbuffered, o_O=self.clock)
-        return m
+
+    def _add_pll(self, m: Module, oscillator: Signal) -> None:
+        pll = self._pll
+        # The first output only closes the loop, which leaves the second free to divide the VCO.
+        feedback = Signal()
+        m.submodules.pll = Instance(
+            "EHXPLLL",
+            **_LOOP_FILTER,
+            p_CLKI_DIV=pll.input_divider,
+            p_CLKFB_DIV=1,
+            p_FEEDBK_PATH="CLKOP",
+            p_CLKOP_ENABLE="ENABLED",
+            p_CLKOP_DIV=pll.multiplier,
+            p_CLKOP_CPHASE=pll.multiplier - 1,
+            p_CLKOS_ENABLE="ENABLED",
+            p_CLKOS_DIV=pll.output_divider,
+            p_CLKOS_CPHASE=pll.output_divider - 1,
+            i_CLKI=oscillator,
+            i_CLKFB=feedback,
+            i_RST=Const(0),
+            i_STDBY=Const(0),
+            o_CLKOP=feedback,
+            o_CLKOS=self.clock,
+            o_LOCK=self.locked,
+        )
 
 
 class ResetSource(wiring.Component):
@@ -110,16 +110,10 @@ class ResetSource(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        synchroniser = {"ASYNC_REG": "TRUE"}
-        metastable = Signal(2, reset_less=True, attrs=synchroniser)
-        settled = Signal(2, reset_less=True, attrs=synchroniser)
+        settled = synchronised(m, Cat(self.locked, self.pressed), "inputs")
         calm_clocks = Signal(range(RESET_CLOCKS + 1), reset_less=True)
         in_reset = Signal(init=1, reset_less=True)
-        m.d.sync += [
-            metastable.eq(Cat(self.locked, self.pressed)),
-            settled.eq(metastable),
-            in_reset.eq(~calm_clocks[-1]),
-        ]
+        m.d.sync += in_reset.eq(~calm_clocks[-1])
         locked, pressed = settled[0], settled[1]
         with m.If(pressed | ~locked):
             m.d.sync += calm_clocks.eq(0)

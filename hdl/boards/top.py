@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal, Value
+from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.boards.bridge import Bridge
-from qfpga.hdl.boards.catalogue import LEDS, Board
-from qfpga.hdl.boards.clocking import ClockSource, Mmcm, ResetSource
-from qfpga.hdl.boards.pacing import metronome
+from qfpga.hdl.boards.catalogue import BUTTONS, CLOCKS, LEDS, Board
+from qfpga.hdl.boards.clocking import ClockSource, ResetSource
+from qfpga.hdl.boards.lights import lights
+from qfpga.hdl.boards.pll import Pll
 from qfpga.hdl.boards.uart import MIN_DIVISOR
 from qfpga.spec.config import CoreConfig
 from qfpga.spec.cores import register_map
@@ -18,24 +19,24 @@ from qfpga.spec.link import Identity
 
 # A UART survives about 4% between the two ends; the USB chip may take a part of that.
 BAUD_TOLERANCE = 0.02
-BLINKS_A_SECOND = 16
 
 
 @dataclass(frozen=True)
 class Rates:
     """A clock that the board can make, and a baud rate that both ends of its line can keep."""
 
-    mmcm: Mmcm
+    pll: Pll
     baud: int
 
     @classmethod
-    def choose(cls, board: Board, clock_mhz: float, baud: int) -> "Rates":
+    def choose(cls, board: Board, clock_mhz: float, baud: int, *, slack: float = 0.02) -> "Rates":
+        """The clock is at most `clock_mhz`; `Pll.below` explains `slack`."""
         if baud not in board.bauds:
             raise QfpgaError(
                 f"the {board.usb_chip} on the {board.title} runs at "
                 f"{', '.join(map(str, board.bauds))} baud, not {baud}"
             )
-        rates = cls(Mmcm.nearest(board.oscillator_hz, clock_mhz), baud)
+        rates = cls(Pll.below(board.part, board.oscillator_hz, clock_mhz, slack=slack), baud)
         error = abs(rates.clock_hz / rates.divisor / baud - 1)
         if rates.divisor < MIN_DIVISOR or error > BAUD_TOLERANCE:
             raise QfpgaError(
@@ -46,7 +47,7 @@ class Rates:
 
     @property
     def clock_hz(self) -> int:
-        return round(self.mmcm.output_hz)
+        return round(self.pll.output_hz)
 
     @property
     def divisor(self) -> int:
@@ -54,12 +55,8 @@ class Rates:
         return round(self.clock_hz / self.baud)
 
 
-def _line_members() -> dict[str, wiring.Member]:
-    return {"uart_rx": In(1, init=1), "uart_tx": Out(1, init=1), "leds": Out(LEDS)}
-
-
-class System(wiring.Component):
-    """All of a board's top that needs no primitive. The core is an instance of module `name`.
+class SerialSystem(wiring.Component):
+    """A core, which is an instance of module `name`, and the bridge to it from a serial line.
 
     The LEDs, from 0: a heartbeat; the link is in use; a frame came damaged; the interrupt.
     """
@@ -70,7 +67,7 @@ class System(wiring.Component):
 
     def __init__(self, config: CoreConfig, name: str, rates: Rates) -> None:
         self._config, self._name, self._rates = config, name, rates
-        super().__init__(_line_members())
+        super().__init__({"uart_rx": In(1, init=1), "uart_tx": Out(1, init=1), "leds": Out(LEDS)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -93,54 +90,41 @@ class System(wiring.Component):
             self._name, *ports, i_aclk=ClockSignal(), i_aresetn=~ResetSignal(), o_irq=irq
         )
 
-        blink = metronome(m, rates.clock_hz // BLINKS_A_SECOND, name="blink")
-        blinks = Signal(range(BLINKS_A_SECOND))
-        with m.If(blink):
-            m.d.sync += blinks.eq(blinks + 1)
-
-        def stretched(event: Value, name: str) -> Signal:
-            """High for a whole blink after `event`, which the eye could not catch."""
-            seen, shown = Signal(name=f"{name}_seen"), Signal(name=f"{name}_shown")
-            m.d.sync += seen.eq(event | seen & ~blink)
-            with m.If(blink):
-                m.d.sync += shown.eq(seen)
-            return shown
-
-        busy, damaged = stretched(bridge.busy, "busy"), stretched(bridge.damaged, "damaged")
-        m.d.sync += self.leds.eq(Cat(blinks[-1], busy, damaged, irq))
+        shown = lights(m, rates.clock_hz, busy=bridge.busy, damaged=bridge.damaged)
+        m.d.sync += self.leds.eq(Cat(shown, irq))
         return m
 
 
 class BoardTop(wiring.Component):
-    """The module whose ports are the board's pins."""
+    """The module whose ports are the board's pins: the clock, the reset and the LEDs of a system,
+    and that system's other ports."""
 
-    clock_p: Signal
-    clock_n: Signal
-    button: Signal
-    uart_rx: Signal
-    uart_tx: Signal
-    leds: Signal
-
-    def __init__(self, config: CoreConfig, name: str, board: Board, rates: Rates) -> None:
-        self._system = System(config, name, rates)
-        self._board, self._rates = board, rates
-        super().__init__({"clock_p": In(1), "clock_n": In(1), "button": In(1), **_line_members()})
+    def __init__(self, system: wiring.Component, board: Board, pll: Pll) -> None:
+        self._system, self._board, self._pll = system, board, pll
+        members = {port: In(1) for port in CLOCKS + BUTTONS if port in board.pins}
+        members |= system.signature.members
+        members["leds"] = Out(min(len(board.pins.get("leds", ())), LEDS))
+        super().__init__(members)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.domains.sync = ClockDomain()
-        m.submodules.clock_source = clock_source = ClockSource(self._rates.mmcm)
+        ports = {"_".join(map(str, path)): value for path, _, value in self.signature.flatten(self)}
+        oscillator = Cat(ports[port] for port in CLOCKS if port in ports)
+        m.submodules.clock_source = clock_source = ClockSource(
+            self._pll, ecp5=self._board.part.is_ecp5, pins=len(oscillator)
+        )
         m.submodules.reset_source = reset_source = ResetSource()
         m.submodules.system = system = self._system
+        pressed = ~ports["button_n"] if "button_n" in ports else ports.get("button", 0)
         m.d.comb += [
-            clock_source.positive.eq(self.clock_p),
-            clock_source.negative.eq(self.clock_n),
+            clock_source.oscillator.eq(oscillator),
             reset_source.locked.eq(clock_source.locked),
-            reset_source.pressed.eq(self.button == self._board.button_pressed),
+            reset_source.pressed.eq(pressed),
             ClockSignal().eq(clock_source.clock),
             ResetSignal().eq(reset_source.reset),
-            system.uart_rx.eq(self.uart_rx),
-            self.uart_tx.eq(system.uart_tx),
-            self.leds.eq(system.leds),
         ]
+        for path, member, inner in system.signature.flatten(system):
+            outer = ports["_".join(map(str, path))]
+            m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
         return m

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qfpga.synth.area import XC7K325T
+from qfpga.spec.parts import find_part
 from qfpga.synth.estimate import LARGE_DESIGN_MHZ
 
 _RESOURCES = {
@@ -40,9 +40,12 @@ def compare(reports: list[dict[str, Any]], sizes: list[str]) -> str:
         rows.append([*(str(int(report["config"][size])) for size in sizes), *figures, fits])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+    device = find_part(reports[0]["part"]).device
     routed = reports[0]["source"] == "vivado"
-    sources = "Area and clock by Vivado" if routed else "Area by Yosys; clock estimated"
-    return "\n".join([*lines, f"{sources}; any rate counted in simulation."])
+    sources = (
+        "Area and clock by Vivado" if routed else "Area by Yosys; clock estimated for Kintex-7 -2"
+    )
+    return "\n".join([*lines, f"{sources}; any rate counted in simulation; fit on the {device}."])
 
 
 def _span(low: float, high: float) -> str:
@@ -53,7 +56,15 @@ def _span(low: float, high: float) -> str:
 def _table(report: dict[str, Any]) -> str:
     paper, routed = report["paper"] or {}, report["source"] == "vivado"
     reported = f"reported by {'Vivado' if routed else 'Yosys'}"
-    rows = [("", "this core", "of XC7K325T", "the paper" if paper else "", "")]
+    rows = [
+        (
+            "",
+            "this core",
+            f"of {find_part(report['part']).device}",
+            "the paper" if paper else "",
+            "",
+        )
+    ]
     for key, label in _RESOURCES.items():
         share, theirs = f"{report['shares'][key]:.1%}", f"{paper[key]:,g}" if paper else ""
         rows.append((label, f"{report[key]:,g}", share, theirs, reported))
@@ -80,8 +91,14 @@ def _table(report: dict[str, Any]) -> str:
 
 
 def _notes(report: dict[str, Any]) -> str:
-    over = [_RESOURCES[key].strip() for key in _RESOURCES if report[key] > getattr(XC7K325T, key)]
-    notes = [f"Does NOT fit the XC7K325T: {', '.join(over)}." if over else "Fits the XC7K325T."]
+    part = find_part(report["part"])
+    over = part.shortfall(report)
+    notes = [
+        f"Does NOT fit the {part.device}: it takes {over}." if over else f"Fits the {part.device}."
+    ]
+    if report["source"] != "vivado":
+        slower = f"; on {part.name}, count on {part.speed:.0%} of that" * (part.speed < 1)
+        notes.append(f"Clocks and rates are estimated for Kintex-7 -2 alone{slower}.")
     if "updates" in report:
         notes.append(
             f"Workload: {report['workload']}; {report['updates']:,} updates, "

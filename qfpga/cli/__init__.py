@@ -16,7 +16,8 @@ COMMANDS: dict[str, str] = {
     "sweep": "Train over a grid of settings and seeds, and compare them.",
     "tutorial": "Run the QHD tutorial's experiments, and plot them.",
     "generate": "Write a core's Verilog and the files that make it IP.",
-    "synth": "Report a core's area, estimated clock and rate on the XC7K325T.",
+    "build": "Make a bitstream for an ECP5 board, such as the ULX3S.",
+    "synth": "Report a core's area, estimated clock and rate.",
     "verify": "Check a core's Verilog against the golden model, under cocotb.",
     "virtual-board": "Simulate a board, UART and all, on a serial port that train can use.",
 }

@@ -1,111 +1,87 @@
 """`qfpga generate`: a core's Verilog, and the files that make it IP."""
 
-import dataclasses
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from qfpga.cli.sizes import CORE, core_config, flag, given_sizes, size_options
-from qfpga.spec.config import CoreConfig
+from qfpga.cli.exporting import Export, export_options
 from qfpga.spec.errors import QfpgaError
-from qfpga.spec.link import DEFAULT_BAUD
-
-_FOLDER = click.Path(path_type=Path)
-_RATE: dict[str, Any] = {"type": float, "metavar": "0..1"}
+from qfpga.spec.parts import DEFAULT_PART
 
 
 @click.command()
-@click.argument("core", type=CORE, required=False)
-@click.option("--out", type=_FOLDER, required=True, metavar="DIR", help="Where the files go.")
-@click.option(
-    "--from",
-    "saved",
-    type=_FOLDER,
-    metavar="DIR",
-    help="A saved agent: the core is sized for it, holds what it learned, and acts from reset.",
-)
-@size_options
-@click.option("--name", help="The top module, and the prefix of all others. [default: qfpga_CORE]")
-@click.option("--alpha", **_RATE, help="Bake in this constant learning rate.")
-@click.option("--gamma", **_RATE, help="Bake in this discount.")
-@click.option("--epsilon", **_RATE, help="Bake in this constant chance to explore.")
-@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Bake in this seed.")
-@click.option(
-    "--set",
-    "values",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="Bake in a register's reset value or a table's contents: a whole number, a rate such "
-    "as epsilon_floor=0.05, a choice such as rule=sarsa, or for a table a .npy file of words.",
-)
-@click.option(
-    "--autostart/--no-autostart",
-    default=None,
-    help="Take beats from reset on, with no command from the bus. [default: only with --from]",
-)
+@export_options
 @click.option(
     "--board",
-    metavar="kc705|genesys2",
-    help="Also write a Vivado project for this board, with a serial link to `qfpga train`.",
+    metavar="NAME|FILE.toml",
+    help="Also write a project for this board, with a serial link to `qfpga train`: kc705, "
+    "genesys2, arty-a7-35, arty-a7-100, ulx3s, or your own.",
 )
-@click.option("--baud", type=int, help=f"The board's serial rate. [default: {DEFAULT_BAUD}]")
+@click.option(
+    "--part",
+    help="The part in Vivado's scripts. A 7-series or Zynq-7000 one is checked to hold the core. "
+    f"[default: {DEFAULT_PART}, unchecked]",
+)
 @click.option(
     "--clock",
     type=float,
     metavar="MHZ",
-    help="The clock to constrain. [default: 300; on a board, 70% of the estimate]",
+    help="The clock to constrain. [default: 300; with --board or --part, below the cautious clock]",
 )
-@click.option("--part", help="The part in Vivado's scripts. [default: xc7k325tffg900-2]")
-@click.option("--force", is_flag=True, help="Replace files that were edited or are not qfpga's.")
-def command(core: str | None, out: Path, saved: Path | None, force: bool, **options: Any) -> None:
+def command(
+    out: Path, board: str | None, part: str | None, clock: float | None, **options: Any
+) -> None:
     """Write a core's Verilog, with its bench, register descriptions and Vivado scripts."""
-    from qfpga.synth.ip import ip_files, write_files
-    from qfpga.synth.ip.baking import baked_image
+    from qfpga.synth.ip import write_files
 
-    if saved:
-        config, image, header = _deployment(saved, core, given_sizes(options))
-    elif core:
-        config, image, header = core_config(core, options), {}, []
-    else:
-        raise click.UsageError(f"name a core ({' or '.join(CORE.choices)}), or give --from DIR")
-    rates = {name: options[name] for name in ("alpha", "gamma", "epsilon")}
-    image |= baked_image(config, rates, options["seed"], options["values"])
-    autostart = bool(saved) if options["autostart"] is None else options["autostart"]
-    targets = {"name": options["name"], "clock_mhz": options["clock"], "part": options["part"]}
-    given = {name: value for name, value in targets.items() if value is not None}
-    project = None
-    if options["board"] is not None:
-        from qfpga.synth.board import board_project
-
-        if given.pop("part", None):
-            raise QfpgaError("--board sets the part; drop --part")
-        project = board_project(
-            config,
-            options["board"],
-            image=image,
-            autostart=autostart,
-            baud=options["baud"],
-            **given,
-        )
-        given["clock_mhz"] = project.rates.clock_hz / 1e6
+    export = Export.of(options)
+    if board is not None and part is not None:
+        raise QfpgaError("--board sets the part; drop --part")
+    if board is not None:
+        files, summary = _for_board(export, board, options["baud"], clock)
     elif options["baud"] is not None:
         raise QfpgaError("--baud is the rate of a board's serial link; give --board too")
-    files = ip_files(config, image=image, autostart=autostart, header=header, **given)
-    files |= project.files if project else {}
-    click.echo("\n".join(map(str, write_files(out, files, force=force))))
-    if project:
-        click.echo(project.summary, err=True)
+    elif part is not None:
+        files, summary = _for_part(export, part, clock)
+    else:
+        files, summary = export.files(clock_mhz=clock), ""
+    click.echo("\n".join(map(str, write_files(out, files, force=options["force"]))))
+    if summary:
+        click.echo(summary, err=True)
 
 
-def _deployment(
-    saved: Path, core: str | None, sizes: dict[str, Any]
-) -> tuple[CoreConfig, dict[str, Any], list[str]]:
-    import qfpga
+def _for_board(
+    export: Export, board: str, baud: int | None, clock_mhz: float | None
+) -> tuple[dict[str, str], str]:
+    from qfpga.synth.bitstream import ecp5_project
+    from qfpga.synth.vivado_project import vivado_project
 
-    config, image, header = qfpga.load(saved).deployment()
-    if core not in (None, config.kind):
-        raise QfpgaError(f"{saved} holds a {config.kind} agent, not a {core} one")
-    if fixed := [flag(name) for name in sizes if name != "lanes"]:
-        raise QfpgaError(f"the agent in {saved} sets {', '.join(fixed)}; only --lanes is free")
-    return dataclasses.replace(config, **sizes), image, header
+    design = export.on_board(board, baud)
+    if design.board.part.is_ecp5:
+        project, files = ecp5_project(design, clock_mhz), export.files()
+    else:
+        project = vivado_project(design, clock_mhz)
+        files = export.files(part=design.board.part.name, clock_mhz=project.clock_mhz)
+    advice = f"{design.board.name}/README.md says how to build and program it."
+    return files | project.files, f"{project.summary} {advice}"
+
+
+def _for_part(export: Export, name: str, clock_mhz: float | None) -> tuple[dict[str, str], str]:
+    from qfpga.synth.estimate import estimate
+    from qfpga.synth.ip import judged_part
+
+    files = export.files(part=name, clock_mhz=clock_mhz)
+    if (part := judged_part(name)) is None:
+        return files, f"{name} is no 7-series part, so qfpga has not checked that the core fits it."
+    estimated = estimate(*export.design(files))
+    part.check_fit(used := asdict(estimated.area))
+    if clock_mhz is None:
+        clock_mhz = round(estimated.safe_mhz(part))
+        files = export.files(part=name, clock_mhz=clock_mhz)
+    return files, (
+        f"Fits the {part.device}, with at most {max(part.shares(used).values()):.0%} of any "
+        f"resource. Constrained to {clock_mhz:g} MHz; the timing model gives "
+        f"{estimated.cautious_mhz:.0f} to {estimated.fmax_mhz:.0f} on a Kintex-7 -2."
+    )

@@ -7,11 +7,18 @@ from typing import Any
 import click
 
 from qfpga.cli.sizes import CORE, core_config, size_axis, size_options
+from qfpga.spec.parts import DEFAULT_PART, find_7_series
 
 
 @click.command()
 @click.argument("core", type=CORE)
 @size_options
+@click.option(
+    "--part",
+    default=DEFAULT_PART,
+    show_default=True,
+    help="The 7-series or Zynq-7000 device to judge the area against, such as xc7z020.",
+)
 @click.option(
     "--updates",
     type=click.IntRange(min=0),
@@ -46,7 +53,7 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Synthesize a core for the XC7K325T-2, estimate its clock, and count its rate."""
+    """Synthesize a core, estimate its clock on a Kintex-7 -2, and count its rate."""
     from qfpga.host.reports.synthesis_text import compare, describe
     from qfpga.host.studies.executors import open_executor
     from qfpga.host.synthesis import synthesize, synthesize_all
@@ -56,6 +63,7 @@ def command(
     if (jobs or dask) and not grid:
         raise click.UsageError("--jobs and --dask spread a sweep, so they need --grid")
     options = {name: flags[name] for name in ("updates", "paths", "modules", "vivado", "clock_mhz")}
+    options["part"] = find_7_series(flags["part"]).name
     if not grid:
         report = synthesize(core_config(core, flags), **options)
         click.echo(json.dumps(report) if as_json else describe(report))

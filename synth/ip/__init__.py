@@ -8,19 +8,30 @@ from typing import Any
 from qfpga.spec.config import CoreConfig
 from qfpga.spec.cores import register_map
 from qfpga.spec.errors import QfpgaError
+from qfpga.spec.parts import DEFAULT_PART, Part, find_7_series
 from qfpga.spec.regmap import Image, Source
 from qfpga.synth.comments import comment
 from qfpga.synth.export import core_verilog, default_name
 from qfpga.synth.ip.baking import behaviour
-from qfpga.synth.ip.folder import write_files
+from qfpga.synth.ip.folder import check_files, write_files
 from qfpga.synth.ip.render import render
 from qfpga.synth.ip.vectors import bench_vectors
 
-__all__ = ["CLOCK_MHZ", "PART", "generate", "ip_files", "write_files"]
+__all__ = [
+    "CLOCK_MHZ",
+    "check_files",
+    "generate",
+    "ip_files",
+    "judged_part",
+    "started_image",
+    "write_files",
+]
 
-PART = "xc7k325tffg900-2"
 CLOCK_MHZ = 300.0
-_FASTEST_MHZ = 710  # a global clock buffer's limit in this speed grade (DS182)
+"""The clock that is constrained by default on a Kintex-7 -2. A slower part gets its share."""
+_FASTEST_MHZ = 710  # a global clock buffer's limit on a Kintex-7 -2 (DS182)
+_NEWER_PART = re.compile(r"x[caq]([akvzs]u|k2|u\d|v[cehmp])[a-z0-9-]+", re.IGNORECASE)
+"""UltraScale and Versal parts, which Vivado's scripts can aim at although we cannot judge them."""
 
 _TEMPLATES = {
     "{}.h": "header.h",
@@ -36,6 +47,22 @@ _TEMPLATES = {
 }
 
 
+def judged_part(name: str) -> Part | None:
+    """The part, or None for one that is too new for us. Anything else is refused."""
+    return None if _NEWER_PART.fullmatch(name) else find_7_series(name)
+
+
+def started_image(config: CoreConfig, image: Image, *, autostart: bool) -> dict[str, Any]:
+    """`image`, checked. A core that starts by itself takes live beats, unless it says otherwise."""
+    regmap = register_map(config)
+    checked = regmap.checked(image)
+    if autostart and Source.LIVE in regmap.sources:
+        checked.setdefault("source", int(Source.LIVE))
+    if autostart and checked.get("source", regmap.sources[0]) == Source.CHIP:
+        raise QfpgaError("a core that starts by itself learns from its streams, not on chip")
+    return checked
+
+
 def ip_files(
     config: CoreConfig,
     *,
@@ -43,8 +70,8 @@ def ip_files(
     autostart: bool = False,
     header: Sequence[str] = (),
     name: str | None = None,
-    clock_mhz: float = CLOCK_MHZ,
-    part: str = PART,
+    clock_mhz: float | None = None,
+    part: str = DEFAULT_PART,
 ) -> dict[str, str]:
     """The text of each file, by relative path.
 
@@ -52,16 +79,13 @@ def ip_files(
     `clock_mhz` and `part` are what Vivado's scripts aim at.
     """
     name = default_name(config) if name is None else name
-    regmap = register_map(config)
-    image = regmap.checked(image or {})
+    image = started_image(config, image or {}, autostart=autostart)
+    speed = 1.0
+    if known := judged_part(part):
+        part, speed = known.name, known.speed
+    clock_mhz = speed * CLOCK_MHZ if clock_mhz is None else clock_mhz
     if not 1 <= clock_mhz <= _FASTEST_MHZ:
         raise QfpgaError(f"the clock must be from 1 to {_FASTEST_MHZ} MHz, not {clock_mhz:g}")
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]*", part):
-        raise QfpgaError(f"{part!r} is not the name of a part, such as {PART}")
-    if autostart and Source.LIVE in regmap.sources:
-        image.setdefault("source", int(Source.LIVE))
-    if autostart and image.get("source", regmap.sources[0]) == Source.CHIP:
-        raise QfpgaError("a core that starts by itself learns from its streams, not on chip")
 
     verilog = core_verilog(config, image, autostart=autostart, name=name)
     values: dict[str, Any] = {

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from qfpga.spec.errors import QfpgaError
-from qfpga.synth.area import XC7K325T, Area
+from qfpga.synth.area import Area
 from qfpga.synth.estimate import Estimate, analyse, estimate
 from qfpga.synth.netlist import Netlist
 from qfpga.synth.timing import TimingPath
@@ -155,12 +155,10 @@ def test_area_counts_the_luts_inside_memories():
     assert Area.of(cells) == Area(lut=14, lutram=11, ff=2, bram=1.5, dsp=1)
 
 
-@pytest.mark.parametrize(
-    ("dsp", "mhz", "fits"), [(168, 400, True), (169, 300, True), (841, 300, False)]
-)
-def test_a_large_design_is_rated_at_300_mhz(dsp, mhz, fits):
+@pytest.mark.parametrize(("dsp", "mhz"), [(168, 400), (169, 300)])
+def test_a_large_design_is_rated_at_300_mhz(dsp, mhz):
     result = Estimate(Area(0, 0, 0, 0, dsp), (TimingPath(2.5, ()),), (), {})
-    assert (result.throughput_mhz, result.area.fits, XC7K325T.dsp) == (mhz, fits, 840)
+    assert result.throughput_mhz == mhz
 
 
 def test_paths_and_modules_bear_the_designers_names():

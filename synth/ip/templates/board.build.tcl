@@ -2,8 +2,8 @@
 cd [file dirname [file normalize [info script]]]
 file delete {{ top }}.bit
 
-create_project -force -part {{ board.part }} {{ top }} vivado
-add_files -norecurse {../{{ name }}.v {{ top }}.v}
+create_project -force -part {{ board.part.name }} {{ top }} vivado
+add_files -norecurse {{ "{" ~ sources | join(" ") ~ "}" }}
 add_files -norecurse -fileset constrs_1 pins.xdc
 set_property top {{ top }} [current_fileset]
 
@@ -25,5 +25,9 @@ foreach check {setup hold} {
     if {$slack < 0} {
         error "$check slack is $slack ns (see timing.rpt): generate again with a lower --clock"
     }
+}
+# The limits of block RAMs, DSPs and clock buffers themselves are no part of those slacks.
+if {[string trim [report_pulse_width -all_violators -no_header -return_string]] ne ""} {
+    error "a pulse width or a period is too short (see timing.rpt): generate again with a lower --clock"
 }
 write_bitstream -force {{ top }}.bit

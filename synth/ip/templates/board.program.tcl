@@ -7,9 +7,9 @@ if {![file exists $bitstream]} {
 open_hw_manager
 connect_hw_server
 open_hw_target
-set device [lindex [get_hw_devices -quiet {{ board.part[:8] }}*] 0]
+set device [lindex [get_hw_devices -quiet {{ "xc" ~ board.part.device[2:] | lower }}*] 0]
 if {$device eq ""} {
-    error "no {{ board.part[:8] }} is on the JTAG chain"
+    error "no {{ "xc" ~ board.part.device[2:] | lower }} is on the JTAG chain"
 }
 current_hw_device $device
 set_property PROGRAM.FILE $bitstream $device

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from qfpga.hdl.boards.catalogue import find_board
+from qfpga.hdl.boards.board_file import find_board
 from qfpga.hdl.boards.top import Rates
 from qfpga.sim.board import BoardPort, SimulatedBoard
 from qfpga.spec import link

@@ -1,0 +1,33 @@
+"""A whole Vivado project for a 7-series board, at a clock that the timing model finds safe."""
+
+from dataclasses import asdict
+
+from qfpga.synth.board import BoardDesign, Project
+from qfpga.synth.estimate import estimate
+from qfpga.synth.verilog import to_verilog
+
+# The clock is not known before the estimate. At a high one, the system's timers are their widest.
+_PROBE_MHZ = 400
+
+
+def vivado_project(design: BoardDesign, clock_mhz: float | None = None) -> Project:
+    """Yosys tells whether it fits. The estimate covers all but the clock's primitives."""
+    design.check(clock_mhz)
+    part, probe = design.board.part, f"{design.top}_system"
+    system = to_verilog(design.system(design.pll(_PROBE_MHZ)), probe)
+    estimated = estimate("".join([*design.sources.values(), system]), probe)
+    used = asdict(estimated.area)
+    part.check_fit(used)
+
+    if clock_mhz is None:
+        pll = design.pll(estimated.safe_mhz(part), given=False)
+    else:
+        pll = design.pll(clock_mhz)
+    clock_mhz, low, high = float(pll.output_hz / 1e6), estimated.cautious_mhz, estimated.fmax_mhz
+    timing = f"the timing model gives {low:.0f} to {high:.0f} on a Kintex-7 -2"
+    if part.speed < 1:
+        timing += f", of which this part is taken to reach {part.speed:.0%}"
+    if clock_mhz > high * part.speed:
+        timing += ", so expect Vivado to refuse it"
+    scripts = ["pins.xdc", "build.tcl", "program.tcl"]
+    return Project(design, clock_mhz, timing, design.files(pll, scripts, timing=timing, used=used))
