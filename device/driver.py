@@ -31,13 +31,16 @@ def identify(transport: Transport) -> CoreConfig:
     identity, version = transport.read(_offsets(0, 2)).tolist()
     for config in CONFIGS.values():
         if config.identity == identity:
+            bits = config.interface_bits()
+            interfaces = {name: bool(version & bit) for name, bit in bits.items()}
+            version &= ~sum(bits.values())
             if version != MAP_VERSION:
                 raise QfpgaError(
                     f"the core has register map {version}, and this qfpga drives {MAP_VERSION}"
                 )
-            names = [field.name for field in dataclasses.fields(config)]
+            names = [field.name for field in config.register_fields()]
             sizes = transport.read(_offsets(CONFIG_OFFSET, len(names))).tolist()
-            return config(**dict(zip(names, sizes, strict=True)))
+            return config(**dict(zip(names, sizes, strict=True)), **interfaces)
     raise QfpgaError(f"this is no qfpga core: its identity register reads {identity:#010x}")
 
 

@@ -1,6 +1,5 @@
 """The register map: one declaration behind the bus logic, the driver, the models and the docs."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, IntFlag
@@ -139,9 +138,16 @@ def _counter(name: str, doc: str) -> Register:
 
 def _header(config: CoreConfig, source: Source) -> list[Register]:
     letters = config.identity.to_bytes(4, "big").decode()
+    interfaces = sum(bit * getattr(config, name) for name, bit in config.interface_bits().items())
     return [
         Register("identity", 32, Access.CONSTANT, f"'{letters}' in ASCII.", config.identity),
-        Register("version", 32, Access.CONSTANT, "The version of this map.", MAP_VERSION),
+        Register(
+            "version",
+            32,
+            Access.CONSTANT,
+            "The version of this map, plus 2^16 with `beat_registers` and 2^17 with `pad_beats`.",
+            MAP_VERSION + interfaces,
+        ),
         Register(
             "command",
             len(Command),
@@ -201,7 +207,7 @@ class RegisterMap:
     ) -> None:
         sizes = [
             Register(f.name, 32, Access.CONSTANT, f.metadata["doc"], int(getattr(config, f.name)))
-            for f in dataclasses.fields(config)
+            for f in config.register_fields()
         ]
         self.sources = sources
         self.declared: list[Register] = []

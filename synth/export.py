@@ -1,6 +1,5 @@
 """A core's Verilog file: the one text that is simulated, synthesized and shipped."""
 
-import dataclasses
 from importlib.metadata import version
 from pathlib import Path
 
@@ -40,7 +39,9 @@ def default_name(config: CoreConfig) -> str:
 
 
 def describe(config: CoreConfig) -> str:
-    return ", ".join(f"{name} {int(value)}" for name, value in dataclasses.asdict(config).items())
+    names = [field.name for field in config.register_fields()]
+    names += [name for name in config.interface_bits() if getattr(config, name)]
+    return ", ".join(f"{name} {int(getattr(config, name))}" for name in names)
 
 
 def core_verilog(

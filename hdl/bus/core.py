@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.bus.axi_lite import AxiLite
 from qfpga.hdl.bus.bank import RegisterBank
+from qfpga.hdl.bus.beat_registers import BeatRegisters
 from qfpga.hdl.bus.control import RunControl
 from qfpga.hdl.bus.decoder import Decoder
 from qfpga.hdl.bus.router import Router
@@ -79,10 +80,14 @@ class Core(wiring.Component):
         m = Module()
         m.submodules.axi = axi = AxiLite(self.regmap.address_width)
         wiring.connect(m, wiring.flipped(self.s_axi), axi.axi)
-        ports = [axi.port]
+        port, s_axis, m_axis = axi.port, wiring.flipped(self.s_axis), wiring.flipped(self.m_axis)
+        if self.config.beat_registers:
+            registers = BeatRegisters(self.config, self.regmap.address_width)
+            port, s_axis, m_axis = registers.insert(m, port, s_axis, m_axis)
+        ports = [port]
         if self.config.agents > 1:
             m.submodules.router = router = Router(self.regmap, self.config.agents)
-            wiring.connect(m, axi.port, router.port)
+            wiring.connect(m, port, router.port)
             ports = router.lanes
 
         done = []
@@ -93,8 +98,8 @@ class Core(wiring.Component):
             m.submodules[f"decoder{lane}"] = decoder = Decoder(bank)
             wiring.connect(m, port, decoder.port)
             if lane == 0:
-                wiring.connect(m, wiring.flipped(self.s_axis), agent.s_axis)
-                wiring.connect(m, agent.m_axis, wiring.flipped(self.m_axis))
+                wiring.connect(m, s_axis, agent.s_axis)
+                wiring.connect(m, agent.m_axis, m_axis)
             done.append(control.done)
         m.d.sync += self.irq.eq(Cat(done).any())
         return m

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from qfpga.spec.cores import CONFIGS
 from qfpga.spec.parts import find_part
+from qfpga.synth import export
 from qfpga.synth.estimate import LARGE_DESIGN_MHZ
 
 _RESOURCES = {
@@ -15,7 +17,7 @@ _RESOURCES = {
 
 
 def describe(report: dict[str, Any]) -> str:
-    sizes = ", ".join(f"{name} {int(value)}" for name, value in report["config"].items())
+    sizes = export.describe(CONFIGS[report["core"]](**report["config"]))
     blocks = [f"{report['core']} core: {sizes}", _table(report), _notes(report), _path(report)]
     if "modules" in report:
         width = max(map(len, report["modules"]))

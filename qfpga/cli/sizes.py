@@ -22,7 +22,7 @@ def _fields() -> dict[str, dict[str, dataclasses.Field[Any]]]:
     for kind, config in CONFIGS.items():
         for field in dataclasses.fields(config):
             fields[field.name][kind] = field
-    return fields
+    return dict(sorted(fields.items(), key=lambda item: item[0] in CoreConfig.interface_bits()))
 
 
 def flag(name: str) -> str:
@@ -39,13 +39,14 @@ def size_options(function: Function) -> Function:
             default = (
                 ("off", "on")[field.default] if isinstance(field.default, bool) else field.default
             )
-            helps.append(f"{kind}: {field.metadata['doc']} [{limits}default {default}]")
+            core = f"{kind}: " * (name not in CoreConfig.interface_bits())
+            helps.append(f"{core}{field.metadata['doc']} [{limits}default {default}]")
         option = click.option(
             f"{flag(name)}/{flag(f'no_{name}')}" if switch else flag(name),
             type=bool if switch else int,
             default=None,
             metavar=None if switch else "N",
-            help=" ".join(helps),
+            help=" ".join(dict.fromkeys(helps)),
         )
         function = option(function)
     return function

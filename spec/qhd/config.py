@@ -9,6 +9,7 @@ from qfpga.spec.beats import ANSWER
 from qfpga.spec.config import CoreConfig, option, size
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import RATE_BITS
+from qfpga.spec.padding import padded
 from qfpga.spec.qhd.formats import phasor_table
 
 HEADROOM_BITS = 4
@@ -93,7 +94,7 @@ class QHDConfig(CoreConfig):
             ("observation", "<i2", (self.inputs,)),  # the state reached
             ("state", "<i2", (self.inputs,)),  # recorded: the state left
         ]
-        return np.dtype(fields)
+        return padded(np.dtype(fields)) if self.pad_beats else np.dtype(fields)
 
     @property
     def answer(self) -> np.dtype[np.void]:

@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 
 from qfpga.spec import beats, regmap
+from qfpga.spec.beat_registers import with_beat_registers
 from qfpga.spec.config import CoreConfig
 from qfpga.spec.cores import register_map
 from qfpga.spec.regmap import Image
@@ -60,6 +61,6 @@ def template(name: str) -> jinja2.Template:
 
 
 def render(file: str, *, config: CoreConfig, image: Image, **values: Any) -> str:
-    registers = register_map(config)
+    registers = with_beat_registers(register_map(config), config)
     resets = {name: int(image.get(name, each.reset)) for name, each in registers.registers.items()}
     return template(file).render(config=config, image=image, map=registers, resets=resets, **values)

@@ -14,6 +14,7 @@ from systemrdl.node import MemNode
 
 from qfpga.sim.icarus import run_icarus
 from qfpga.sim.simulators import compiler, iverilog, verilator
+from qfpga.spec.beat_registers import with_beat_registers
 from qfpga.spec.cores import register_map
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.qhd.config import QHDConfig
@@ -30,6 +31,7 @@ SHORT = TabularConfig(states=4, actions=3, bits=24, outcomes=2, walkers=4)
 ODD = [
     TabularConfig(states=5, actions=3, bits=9, outcomes=3, walkers=3, lanes=2, masks=True),
     TabularConfig(states=2, actions=2, bits=32, outcomes=0, walkers=1, sarsa=False, decay=False),
+    QHDConfig(dim=64, inputs=3, lanes=4, buffer=8, beat_registers=True),
     TabularConfig(states=512, streams=False, start_table=False),
     QHDConfig(
         dim=70, inputs=1, actions=3, lanes=3, phase_bits=5, buffer=5, masks=True, target=True
@@ -98,7 +100,7 @@ def test_systemrdl_gives_the_maps_addresses_and_reset_values(build):
 
 def test_the_c_header_gives_the_maps_addresses_and_the_beats_layout(build):
     config, folder = build
-    regmap = register_map(config)
+    regmap = with_beat_registers(register_map(config), config)
     facts = [f"CORE_REG_{name.upper()} == {regmap.offsets[name]}" for name in regmap.registers]
     for name, window in regmap.windows.items():
         last = tuple(length - 1 for length in window.shape)
