@@ -81,7 +81,7 @@ def test_it_is_portable_and_has_no_latch(build):
 
 
 def test_systemrdl_gives_the_maps_addresses_and_reset_values(build):
-    regmap, rdl = register_map(build[0]), RDLCompiler()
+    regmap, rdl = with_beat_registers(register_map(build[0]), build[0]), RDLCompiler()
     rdl.compile_file(str(build[1] / "core.rdl"))
     words, tables = {}, {}
     for node in rdl.elaborate().top.children():
