@@ -20,7 +20,9 @@ def inventory() -> qfpga.Problem:
             sold = min(demand, shelved)
             transitions[stock, order, shelved - sold] += chance
             rewards[stock, order] += chance * PRICE * sold
-    return qfpga.Problem.from_arrays(transitions, rewards, time_limit=30)
+    return qfpga.Problem.from_arrays(
+        transitions, rewards, start=0, time_limit=30, actions_first=False
+    )
 
 
 if __name__ == "__main__":

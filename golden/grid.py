@@ -62,8 +62,6 @@ def map_problem(
             raise QfpgaError(f"{name} must be a number, not {value!r}")
     if not 0 <= slip <= 1:
         raise QfpgaError(f"slip must be between 0 and 1, not {slip}")
-    if not isinstance(time_limit, int | np.integer | None):
-        raise QfpgaError(f"time_limit must be a whole number or None, not {time_limit!r}")
 
     steps = MOVES[: int(moves)]
     height, width = len(rows), len(rows[0])

@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qfpga.golden.arrays import outcome_tables
 from qfpga.spec.errors import QfpgaError
 
 Floats = NDArray[np.float64]
@@ -16,10 +18,18 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 MAX_HORIZON = 20_000
-"""Steps that the solvers look ahead at most. It binds only where gamma is above 0.998."""
+"""Steps that the solvers take one by one. It binds only where gamma is above 0.998.
+
+Past it, values are still exact if rewards have come to a steady rate, or for up to 1,024 states.
+A return with no bound, as an endless policy may have at gamma 1, is counted over these steps.
+"""
 
 _PROBABILITY_SLACK = 1e-4  # float32 tables, and thirds typed to five places, sum to one this well
 _SETTLED = 1e-11
+_TIED = 1e-8
+_DENSE_STATES = 1024
+_FOR_EVER = 2**36
+_IMPROVEMENTS = 20
 
 
 @dataclass(frozen=True)
@@ -63,23 +73,23 @@ class Problem:
         next_state: ArrayLike,
         reward: ArrayLike,
         terminated: ArrayLike,
-        start: ArrayLike | int = 0,
+        start: ArrayLike | int | None = None,
         *,
         time_limit: int | None = None,
         layout: Layout | None = None,
     ) -> Self:
         """Check and merge tables that broadcast to states x actions x outcomes.
 
-        `start` is one state, or a probability for each.
+        `start` is one state, or a probability for each; by default, any that is not terminal.
         """
         try:
             chance, target, gain, ends = np.broadcast_arrays(
                 np.asarray(probability, float),
-                np.asarray(next_state),
+                np.asarray(next_state, float),
                 np.asarray(reward, float),
                 np.asarray(terminated, bool),
             )
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             raise QfpgaError(f"the problem's tables do not fit together: {error}") from None
         if chance.ndim != 3 or chance.size == 0:
             raise QfpgaError(f"tables must be states x actions x outcomes, not {chance.shape}")
@@ -89,70 +99,43 @@ class Problem:
         _refuse(abs(total - 1) > _PROBABILITY_SLACK, total, "probabilities sum to {}, not 1")
         _refuse(~np.isfinite(gain) & (chance > 0), gain, "reward {} is not finite")
         outside = ~((target >= 0) & (target < states)) | (target != np.floor(target))
-        _refuse(outside & (chance > 0), target, f"next state {{}} is not in 0..{states - 1}")
-        if time_limit is not None and time_limit < 1:
-            raise QfpgaError(f"the time limit must be at least 1, not {time_limit}")
-        tables = _merge(chance / total, target.astype(np.int64), gain, ends)
+        _refuse(outside & (chance > 0), target, f"next state {{:g}} is not in 0..{states - 1}")
+        if time_limit is not None and not (
+            isinstance(time_limit, Real) and time_limit >= 1 and time_limit % 1 == 0
+        ):
+            raise QfpgaError(f"time_limit must be a whole number from 1, not {time_limit!r}")
+        target = np.where(chance > 0, target, 0).astype(np.int64)
+        chance, target, gain, ends = _merge(chance / total, target, gain, ends)
+        if start is None:
+            stays = ends & (gain == 0) & (target == np.arange(states)[:, None, None])
+            starts = ~stays.all(axis=(1, 2)) | stays.all()
+            start = starts / starts.sum()
         limit = None if time_limit is None else int(time_limit)
-        return cls(*tables, _start_distribution(start, states), limit, layout)
+        return cls(chance, target, gain, ends, _start_distribution(start, states), limit, layout)
 
     @classmethod
     def from_arrays(
         cls,
-        transitions: ArrayLike,
-        rewards: ArrayLike,
+        transitions: Any,
+        rewards: Any,
         *,
-        terminal: ArrayLike = (),
-        start: ArrayLike | int = 0,
+        terminal: Any = (),
+        start: ArrayLike | int | None = None,
         time_limit: int | None = None,
+        actions_first: bool | None = None,
     ) -> Self:
-        """Build a problem from the textbook's arrays.
+        """Build a problem from the textbook's arrays, dense or SciPy's sparse ones.
 
         Args:
             transitions: Probabilities, states x actions x states; or next states, states x actions.
-            rewards: States x actions, or states x actions x states.
+            rewards: States x actions, or laid out as the probabilities are.
             terminal: The states whose entry ends an episode, as indices or as one flag a state.
-            start: One state, or a probability for each.
+            start: One state, or a probability for each; by default, any that is not terminal.
+            actions_first: The probabilities are actions x states x states, as MDP toolboxes have
+                them. A list of sparse matrices is taken so by default.
         """
-        moves, gains = np.asarray(transitions), np.asarray(rewards, float)
-        if moves.ndim not in (2, 3) or moves.shape[2:] not in ((), moves.shape[:1]):
-            raise QfpgaError(
-                "transitions must be states x actions x states (probabilities) or "
-                f"states x actions (next states), not {moves.shape}"
-            )
-        states, actions = moves.shape[:2]
-        if gains.shape not in ((states, actions), (states, actions, states)):
-            raise QfpgaError(
-                f"rewards must be {(states, actions)} or {(states, actions, states)}, "
-                f"not {gains.shape}"
-            )
-        is_terminal = np.zeros(states, bool)
-        try:
-            if np.size(terminal):
-                is_terminal[np.asarray(terminal)] = True
-        except IndexError as error:
-            raise QfpgaError(f"terminal must hold states, or one flag a state: {error}") from None
-
-        if moves.ndim == 2:
-            target, chance = moves[..., None], np.ones((states, actions, 1))
-        else:
-            width = max(1, np.count_nonzero(moves, axis=2).max())
-            target = np.argsort(moves == 0, axis=2, kind="stable")[..., :width]
-            chance = np.take_along_axis(moves, target, axis=2).astype(float)
-        # A bad next state is clipped only for these look-ups; from_outcomes reports it.
-        entered = np.nan_to_num(target).astype(np.int64).clip(0, states - 1)
-        gains = gains[..., None] if gains.ndim == 2 else np.take_along_axis(gains, entered, axis=2)
-        # Nothing happens in a terminal state, so its rows may be left empty.
-        chance[is_terminal] = 1 / chance.shape[2]
-        stays = is_terminal[:, None, None]
-        return cls.from_outcomes(
-            chance,
-            np.where(stays, np.arange(states)[:, None, None], target),
-            np.where(stays, 0.0, gains),
-            is_terminal[entered] | stays,
-            start,
-            time_limit=time_limit,
-        )
+        tables = outcome_tables(transitions, rewards, terminal, actions_first)
+        return cls.from_outcomes(*tables, start, time_limit=time_limit)
 
     @property
     def states(self) -> int:
@@ -200,14 +183,71 @@ class Problem:
         return arrives
 
     def optimal_q(self, gamma: float) -> Floats:
-        """The optimal action values, states x actions, by value iteration."""
+        """The optimal action values, states x actions."""
         backup = self._backup(gamma)
-        return backup(iterate(lambda values: backup(values).max(axis=0), self.states, gamma)).T
+        values = iterate(lambda values: backup(values).max(axis=0), self.states, gamma)
+        # Near gamma 1 value iteration may not have settled, and at 1 it can settle too high, by
+        # waiting for free to take a reward on its last step. Policy iteration mends both.
+        policy = None
+        for _ in range(_IMPROVEMENTS if _horizon(gamma) == MAX_HORIZON else 0):
+            previous, policy = policy, self.greedy_policy(backup(values).T, gamma)
+            if previous is not None and (policy == previous).all():
+                break
+            hoped, values = values, self.policy_values(policy, gamma)
+            if gamma == 1:
+                values = np.where(self._free.any(axis=1), np.maximum(values, 0), values)
+            if np.allclose(values, hoped, rtol=_TIED, atol=0):
+                break
+        return backup(values).T
+
+    def optimal_policy(self, gamma: float) -> Integers:
+        """An action for each state that earns the optimal value."""
+        return self.greedy_policy(self.optimal_q(gamma), gamma)
+
+    def greedy_policy(self, q: Floats, gamma: float, slack: float = _TIED) -> Integers:
+        """Each state's best action in `q`.
+
+        At gamma 1, going round in a circle ties with making progress. Of the actions within
+        `slack` of the best (as a share of it), this then takes one that leads to an ending.
+        """
+        policy, best = q.argmax(axis=1), q.max(axis=1, keepdims=True)
+        if gamma < 1:
+            return policy
+        scale = np.maximum(abs(best), abs(self._mean_reward))
+        tied = q >= best - slack * scale
+        placed = np.zeros(self.states, bool)
+        # Where no ending is to be had, a state with nothing more to earn serves as one.
+        for leads in self.terminated.any(axis=2), self._free & (best <= slack * scale):
+            while (found := np.flatnonzero((tied & leads).any(axis=1) & ~placed)).size:
+                policy[found] = np.where(tied & leads, q, -np.inf)[found].argmax(axis=1)
+                placed[found] = True
+                leads = placed[self.next_state].any(axis=2)
+        return policy
 
     def policy_values(self, policy: ArrayLike, gamma: float, horizon: int | None = None) -> Floats:
         """Each state's exact value under `policy` (an action a state), over `horizon` steps."""
-        backup = self._backup(gamma, np.asarray(policy))
-        return iterate(lambda values: backup(values)[0], self.states, gamma, horizon)
+        pairs = np.arange(self.states), np.asarray(policy)
+        weight = (self.probability * ~self.terminated)[pairs].T.copy()
+        target, reward = self.next_state[pairs].T.copy(), self._mean_reward[pairs]
+        steps = (_FOR_EVER if gamma < 1 else MAX_HORIZON) if horizon is None else horizon
+        values, due = np.zeros(self.states), reward  # the mean reward of the step to come
+        for step in range(min(steps, _horizon(gamma))):
+            previous, due = due, (weight * due.take(target)).sum(axis=0)
+            if (abs(due - previous) <= 1e-14 * abs(due)).all():
+                left = steps - step
+                return values + due * (left if gamma == 1 else _tail(gamma, step, left))
+            values += gamma**step * previous
+            if (gamma**step * abs(due) <= _SETTLED * abs(values)).all():
+                return values
+        if (horizon or _FOR_EVER) <= MAX_HORIZON or _horizon(gamma) < MAX_HORIZON:
+            return values
+        if self.states > _DENSE_STATES:
+            return values
+        matrix = np.zeros((self.states, self.states))
+        np.add.at(matrix, (pairs[0], target), gamma * weight)
+        exact, later = _series(matrix, reward, horizon or _FOR_EVER)
+        bounded = horizon is not None or abs(later) * _FOR_EVER <= 1e-3 * abs(exact)
+        return np.where(bounded, exact, values)
 
     def optimal_value(self, gamma: float) -> float:
         """The best expected discounted return from the problem's own starts."""
@@ -217,26 +257,57 @@ class Problem:
         """The expected discounted return of `policy` from the problem's own starts."""
         return float(self.start @ self.policy_values(policy, gamma, horizon))
 
-    def _backup(self, gamma: float, policy: Integers | None = None) -> Callable[[Floats], Floats]:
-        """The Bellman backup from state values to actions x states, or to `policy`'s one row."""
-        pairs: Any = ... if policy is None else (np.arange(self.states)[:, None], policy[:, None])
+    @cached_property
+    def _mean_reward(self) -> Floats:
+        return np.asarray((self.probability * self.reward).sum(axis=2))
+
+    @cached_property
+    def _free(self) -> Flags:
+        """The pairs from which one can go on to the end, or for ever, with no reward at all."""
+        free = self._mean_reward == 0
+        while True:
+            kept = free & (free.any(axis=1)[self.next_state] | self.terminated).all(axis=2)
+            if (kept == free).all():
+                return np.asarray(free)
+            free = kept
+
+    def _backup(self, gamma: float) -> Callable[[Floats], Floats]:
+        """The Bellman backup from state values to actions x states."""
         # States go last, since NumPy reduces slowly along a short last axis.
-        mean_reward = (self.probability * self.reward).sum(axis=2)[pairs].T.copy()
-        weight = (gamma * self.probability * ~self.terminated)[pairs].T.copy()
-        target = self.next_state[pairs].T.copy()
+        mean_reward = self._mean_reward.T.copy()
+        weight = (gamma * self.probability * ~self.terminated).T.copy()
+        target = self.next_state.T.copy()
         return lambda values: mean_reward + (weight * values.take(target)).sum(axis=0)
+
+
+def _horizon(gamma: float) -> int:
+    """The steps after which the discount has left nothing, or `MAX_HORIZON`."""
+    if gamma >= 1:
+        return MAX_HORIZON
+    return min(MAX_HORIZON, 1 + math.ceil(math.log(_SETTLED) / math.log(max(gamma, 1e-9))))
+
+
+def _tail(gamma: float, first: int, steps: int) -> float:
+    return gamma**first * (1 - gamma**steps) / (1 - gamma)
+
+
+def _series(matrix: Floats, reward: Floats, steps: int) -> tuple[Floats, Floats]:
+    """The rewards of so many steps of a chain, by repeated squaring; and that of the next step."""
+    total, block, later = np.zeros(len(reward)), reward, reward
+    while steps:
+        if steps & 1:
+            total, later = block + matrix @ total, matrix @ later
+        block, matrix, steps = block + matrix @ block, matrix @ matrix, steps >> 1
+        matrix[matrix < 1e-100] = 0  # subnormal numbers are very slow
+    return total, later
 
 
 def iterate(
     sweep: Callable[[Floats], Floats], states: int, gamma: float, horizon: int | None = None
 ) -> Floats:
     """Apply `sweep` to state values from zero, until they settle or `horizon` is reached."""
-    if horizon is None:
-        horizon = MAX_HORIZON
-        if gamma < 1:
-            horizon = min(horizon, 1 + math.ceil(math.log(_SETTLED) / math.log(max(gamma, 1e-9))))
     values = np.zeros(states)
-    for _ in range(horizon):
+    for _ in range(_horizon(gamma) if horizon is None else min(horizon, MAX_HORIZON)):
         previous, values = values, sweep(values)
         # Each state is held to its own scale: a far goal's small value still orders the actions.
         if (abs(values - previous) <= _SETTLED * abs(values)).all():
@@ -251,7 +322,10 @@ def _refuse(bad: Flags, table: NDArray[Any], complaint: str) -> None:
 
 
 def _start_distribution(start: ArrayLike | int, states: int) -> Floats:
-    given = np.asarray(start, float)
+    try:
+        given = np.asarray(start, float)
+    except (TypeError, ValueError):
+        given = np.zeros(0)
     if given.ndim == 0:
         given = (np.arange(states) == given).astype(float)
     if (

@@ -1,21 +1,29 @@
 """A policy's undiscounted return on fresh episodes, in bounded time whatever the policy does."""
 
 import math
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qfpga.golden.problem import Integers, Problem
+from qfpga.golden.problem import Floats, Integers, Problem
 from qfpga.host.problems.walkers import Walkers
 from qfpga.spec.errors import QfpgaError
 
 STEP_LIMIT = 10_000
 """Where an episode is cut if the problem has no time limit of its own."""
 
+LONGEST_TIME_LIMIT = 100_000
+"""A longer time limit is taken to mean none."""
+
+MAX_EPISODES = 1_000_000
+
 Policy = Callable[[list[Any], list[Any]], Sequence[int]]
-"""From each walker's observation, and its action mask or None, to each walker's action."""
+"""From each walker's observation, and its action mask or None, to each walker's action index."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +42,6 @@ class Evaluation:
 
     @classmethod
     def of(cls, returns: Sequence[float] | Any, steps: int, cut: int) -> Self:
-        if not np.isfinite(returns).all():
-            raise QfpgaError("the environment gave a reward that is not a finite number")
         episodes = len(returns)
         return cls(float(np.mean(returns)), float(np.std(returns)), episodes, steps / episodes, cut)
 
@@ -46,7 +52,31 @@ class Evaluation:
 
 def private_seed(*entropy: int) -> int:
     """A seed for episodes that no report's evaluation plays."""
-    return int(np.random.SeedSequence(entropy).generate_state(1)[0]) + 2**32
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0]) | 2**31
+
+
+def episode_limit(time_limit: int | None) -> int:
+    """The steps after which evaluation ends an episode."""
+    return time_limit if time_limit and time_limit <= LONGEST_TIME_LIMIT else STEP_LIMIT
+
+
+def check_episodes(episodes: int) -> int:
+    if not (isinstance(episodes, Real) and 1 <= episodes <= MAX_EPISODES and episodes % 1 == 0):
+        raise QfpgaError(
+            f"episodes must be a whole number from 1 to {MAX_EPISODES:,}, not {episodes!r}"
+        )
+    return int(episodes)
+
+
+def random_policy(actions: int, seed: int, masked: bool = False) -> Policy:
+    """Any of so many `actions`, each as likely; if `masked`, any that the mask allows."""
+    draw = random.Random(int(seed)).random
+
+    def choose(mask: Any) -> int:
+        allowed: Any = np.flatnonzero(mask) if masked and np.any(mask) else range(actions)
+        return int(allowed[int(draw() * len(allowed))])
+
+    return lambda _, masks: list(map(choose, masks))
 
 
 def play(policy: Policy, walkers: Walkers, episodes: int, seed: int, steps: int = 0) -> Evaluation:
@@ -55,8 +85,8 @@ def play(policy: Policy, walkers: Walkers, episodes: int, seed: int, steps: int 
     Each walker has a fixed share, since taking the first episodes to end would favour short
     ones. A walker whose episode is cut plays no more, so an endless policy costs one cut each.
     """
-    count = walkers.count
-    limit = walkers.time_limit or STEP_LIMIT
+    episodes, count = check_episodes(episodes), walkers.count
+    limit = episode_limit(walkers.time_limit)
     owed = [len(range(walker, episodes, count)) for walker in range(count)]
     playing = [walker for walker in range(count) if owed[walker] or steps]
     totals, lengths = [0.0] * count, [0] * count
@@ -69,7 +99,7 @@ def play(policy: Policy, walkers: Walkers, episodes: int, seed: int, steps: int 
             _, reward, first, terminated, truncated, _ = beats[walker]
             if first:
                 continue
-            totals[walker] += float(reward)
+            totals[walker] += reward
             lengths[walker] += 1
             ended = terminated or truncated
             if ended or lengths[walker] >= limit:
@@ -83,21 +113,44 @@ def play(policy: Policy, walkers: Walkers, episodes: int, seed: int, steps: int 
     return Evaluation.of(returns, taken, cut)
 
 
-def play_tables(policy: Integers, problem: Problem, episodes: int, seed: int) -> Evaluation:
-    """Play all the episodes at once on a problem's tables; `policy` is an action a state."""
-    rng = np.random.default_rng(seed)
-    chosen = np.arange(problem.states), policy
-    edges = problem.probability[chosen].cumsum(axis=1)[:, :-1]
-    target, reward = problem.next_state[chosen], problem.reward[chosen]
-    ends = problem.terminated[chosen]
-    states = rng.choice(problem.states, episodes, p=problem.start)
-    playing, returns, taken = np.arange(episodes), np.zeros(episodes), 0
-    for _ in range(problem.time_limit or STEP_LIMIT):
-        outcome = states, (rng.random((len(states), 1)) >= edges[states]).sum(axis=1)
+def play_tables(
+    policy: Integers | Floats, problem: Problem, episodes: int, seed: int
+) -> Evaluation:
+    """Play all the episodes at once on a problem's tables.
+
+    `policy` is an action for each state, or each action's probability, states x actions.
+    """
+    rng, policy = np.random.default_rng(seed % 2**64), np.asarray(policy)
+    states = rng.choice(problem.states, check_episodes(episodes), p=problem.start)
+    episode = np.arange(len(states))
+    if problem.deterministic and policy.ndim == 1:  # episodes from one start are all alike
+        states, episode = np.unique(states, return_inverse=True)
+    choose = policy.take if policy.ndim == 1 else _sampler(policy, rng)
+    happen = _sampler(problem.probability.reshape(-1, problem.outcomes), rng)
+    target, reward = problem.next_state.ravel(), problem.reward.ravel()
+    goes_on = ~problem.terminated.ravel()
+    playing, limit = np.arange(len(states)), episode_limit(problem.time_limit)
+    returns, lengths = np.zeros(len(states)), np.full(len(states), limit)
+    cut = np.full(len(states), limit != problem.time_limit)
+    for step in range(1, limit + 1):
+        pairs = states * problem.actions + choose(states)
+        outcome = pairs * problem.outcomes + happen(pairs)
         returns[playing] += reward[outcome]
-        taken += len(playing)
-        going = ~ends[outcome]
-        playing, states = playing[going], target[outcome][going]
-        if not len(playing):
-            break
-    return Evaluation.of(returns, taken, 0 if problem.time_limit else len(playing))
+        states, going = target[outcome], goes_on[outcome]
+        if not going.all():
+            lengths[playing[~going]], cut[playing[~going]] = step, False
+            playing, states = playing[going], states[going]
+            if not len(playing):
+                break
+    return Evaluation.of(returns[episode], int(lengths[episode].sum()), int(cut[episode].sum()))
+
+
+def _sampler(chances: NDArray[Any], rng: np.random.Generator) -> Callable[[Integers], Any]:
+    """A function from rows of `chances` to a column drawn for each."""
+    edges = (chances.cumsum(axis=1) / chances.sum(axis=1, keepdims=True)).T[:-1].copy()
+
+    def draw(rows: Integers) -> Any:
+        luck = rng.random(len(rows)) if len(edges) else 0
+        return sum(luck >= column.take(rows) for column in edges)
+
+    return draw

@@ -1,40 +1,38 @@
 """From a Gymnasium environment's `P` to a `Problem`, where `P` tells the whole story; and back."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces, wrappers
+from gymnasium import spaces
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
 from qfpga.golden.problem import Floats, Layout, Problem
+from qfpga.host.problems.gym_parts import (
+    Env,
+    is_patched,
+    lists_outcomes,
+    meddling_wrapper,
+    time_limit,
+)
+from qfpga.host.problems.table_check import NoTables, confirmed
 from qfpga.spec.errors import QfpgaError
 
-Env = gymnasium.Env[Any, Any]
-
-_ADDED_BY_MAKE = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
-_BYSTANDERS = (
-    *_ADDED_BY_MAKE,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.RecordVideo,
-    wrappers.RenderCollection,
-    wrappers.HumanRendering,
-)
 _FOLLOW_P = (CliffWalkingEnv, FrozenLakeEnv, TaxiEnv)
-_PROBE_STEPS = 5_000
-_PROBE_RESETS = 2_000
 
 
-class NoTables(Exception):
-    """The environment has to be stepped; the message says why."""
+def follows_table(env: Env) -> bool:
+    """Whether its `step` and `reset` are those of Gymnasium's that only read the tables."""
+    core = env.unwrapped
+    methods = type(core).step, type(core).reset
+    return not is_patched(core) and any(methods == (k.step, k.reset) for k in _FOLLOW_P)
 
 
 def gym_problem(env: Env) -> Problem:
-    """The environment as tables. Raises `NoTables` unless they are sure to behave as it does."""
+    """The environment as tables. Raises `NoTables` unless they are shown to behave as it does."""
     core: Any = env.unwrapped
-    if not hasattr(core, "P"):
+    if not lists_outcomes(env):
         raise NoTables("it has no transition table P")
     if meddler := meddling_wrapper(env):
         raise NoTables(f"its {meddler} wrapper may change rewards, actions or observations")
@@ -42,58 +40,19 @@ def gym_problem(env: Env) -> Problem:
         raise NoTables("the fickle passenger is not in its table P")
     seen, acts = env.observation_space, env.action_space
     if not (isinstance(seen, spaces.Discrete) and isinstance(acts, spaces.Discrete)):
-        raise NoTables("its observations are not the indices of its table P")
+        raise NoTables("its observations and actions are not the indices of its table P")
     stock = next((kind for kind in _FOLLOW_P if isinstance(core, kind)), None)
-    if stock and (type(core).step, type(core).reset) != (stock.step, stock.reset):
+    if stock and not follows_table(env):
         raise NoTables(f"it overrides {stock.__name__}'s step or reset, which may depart from P")
 
     chance, target, reward, ends = _read_table(core.P, seen, acts)
-    problem = Problem.from_outcomes(
-        chance,
-        target - seen.start,
-        reward,
-        ends,
-        core.initial_state_distrib if stock else _starts(env, seen),
-        time_limit=time_limit(env),
-        layout=_layout(core),
-    )
-    return problem if stock else _confirmed(problem, env, int(seen.start), int(acts.start))
-
-
-def meddling_wrapper(env: Env) -> str | None:
-    """The name of the outermost wrapper that may change what the environment does."""
-    for layer in _layers(env):
-        kind = type(layer)
-        passive = (kind.step, kind.reset) == (gymnasium.Wrapper.step, gymnasium.Wrapper.reset)
-        if not passive and kind not in _BYSTANDERS:
-            return kind.__name__
-    return None
-
-
-def self_contained(env: Env) -> bool:
-    """Whether it is all Gymnasium's own, with no records kept and nothing shown.
-
-    Copies of such an environment can stand in for it. Another may drive a real device.
-    """
-    plain = (*_ADDED_BY_MAKE, wrappers.TransformReward, wrappers.TransformObservation)
-    return env.render_mode is None and all(
-        type(part).__module__.startswith("gymnasium.")
-        and (part is env.unwrapped or isinstance(part, plain))
-        for part in (*_layers(env), env.unwrapped)
-    )
-
-
-def time_limit(env: Env) -> int | None:
-    """The step at which a `TimeLimit` wrapper ends each episode, if one does."""
-    # The wrapper has no public accessor, and `spec` is None for an environment built by hand.
-    limits = [w._max_episode_steps for w in _layers(env) if isinstance(w, wrappers.TimeLimit)]
-    return min(limits, default=None)
-
-
-def _layers(env: Env) -> Iterator[Env]:
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
+    start = core.initial_state_distrib if stock else None
+    try:
+        problem = Problem.from_outcomes(chance, target - seen.start, reward, ends, start)
+    except QfpgaError as error:
+        raise NoTables(f"its table P is faulty: {error}") from None
+    problem = replace(problem, time_limit=time_limit(env), layout=_layout(core))
+    return problem if stock else confirmed(problem, core)
 
 
 def _read_table(table: Any, seen: spaces.Discrete[Any], acts: spaces.Discrete[Any]) -> Floats:
@@ -111,41 +70,6 @@ def _read_table(table: Any, seen: spaces.Discrete[Any], acts: spaces.Discrete[An
         raise NoTables(
             "its P does not list (probability, next state, reward, terminated) for every pair"
         ) from None
-
-
-def _starts(env: Env, seen: spaces.Discrete[Any]) -> Floats:
-    """The declared start distribution if resets keep to it, or else the one that they show."""
-    env.reset(seed=0)
-    states = np.array([env.reset()[0] for _ in range(_PROBE_RESETS)]) - seen.start
-    if states.min() < 0 or states.max() >= seen.n:
-        raise QfpgaError(f"the environment's reset gave an observation outside {seen}")
-    declared = np.asarray(getattr(env.unwrapped, "initial_state_distrib", ()), float)
-    if declared.shape == (seen.n,) and declared[states].all():
-        return declared
-    counts = np.bincount(states, minlength=seen.n)
-    if (counts == 1).sum() > _PROBE_RESETS // 100:
-        # Many starts seen only once mean that as many again were never seen (Good-Turing).
-        raise NoTables("it has many start states, and no initial_state_distrib that lists them")
-    return counts / counts.sum()
-
-
-def _confirmed(problem: Problem, env: Env, first_state: int, first_action: int) -> Problem:
-    """Walk the environment at random, to see that it keeps to the tables and when it truncates."""
-    limit = problem.time_limit
-    state, length = env.reset(seed=0)[0] - first_state, 0
-    for action in np.random.default_rng(0).integers(problem.actions, size=_PROBE_STEPS).tolist():
-        observation, reward, terminated, truncated, _ = env.step(action + first_action)
-        pair, state, length = (state, action), observation - first_state, length + 1
-        listed = (problem.next_state[pair] == state) & (problem.terminated[pair] == terminated)
-        if not (
-            listed & (abs(problem.reward[pair] - float(reward)) <= 1e-6 * abs(float(reward)))
-        ).any():
-            raise NoTables("its step does things that its table P does not list")
-        if truncated:
-            limit = min(limit or length, length)
-        if terminated or truncated:
-            state, length = env.reset()[0] - first_state, 0
-    return replace(problem, time_limit=limit)
 
 
 def _layout(core: Env) -> Layout | None:

@@ -1,184 +1,178 @@
-"""CSV logs of recorded transitions."""
+"""Logs of recorded transitions."""
 
-import csv
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qfpga.golden.problem import Flags, Floats
-from qfpga.host.problems.log_columns import Labels, Rewards, read_flags
-from qfpga.host.problems.text import line_error, open_text
-
-COLUMNS = ("state", "action", "reward", "next_state", "terminated")
-MAX_STATES = 65_536
-MAX_ACTIONS = 16
-
-_OPTIONAL = ("next_action",)
-_DELIMITERS = ",;\t| "
-_HEADER_WITHIN = 50  # lines; titles and comments may come first
-_CHUNK = 4096  # rows held as Python strings at a time; more only gives the collector work
+from qfpga.host.problems.log_columns import Members, of_rows, read_members, with_successors
+from qfpga.host.problems.log_sources import Sheet, array_sheet, csv_sheet, npz_sheet
+from qfpga.host.problems.observations import MAX_ACTIONS, Numbering
+from qfpga.spec.errors import QfpgaError
 
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Transitions in file order, with states and actions as table indices.
+    """Transitions in the order given.
 
     Attributes:
+        state: Indices in `observations`; or, where that is None, floats, rows x numbers.
+        next_state: Likewise. A terminated row that left it out repeats its state.
         next_action: What SARSA needs, where the log has that column.
-        state_names: Each index's name, or None where the log held the indices themselves.
         doubts: What was read as it stands, but may be a slip.
     """
 
-    state: NDArray[np.int32]
+    state: NDArray[Any]
     action: NDArray[np.int32]
     reward: Floats
-    next_state: NDArray[np.int32]
+    next_state: NDArray[Any]
     terminated: Flags
+    truncated: Flags
     next_action: NDArray[np.int32] | None
-    states: int
-    actions: int
-    state_names: list[str] | None
-    action_names: list[str] | None
+    observations: Numbering | None
+    actions: Numbering
     doubts: list[str]
 
     def __len__(self) -> int:
         return len(self.state)
 
     def deterministic(self) -> bool:
-        """Whether each pair has the same outcome every time that it appears."""
-        pair = self.state * self.actions + self.action
+        """Whether each pair has the same outcome every time; never, for continuous states."""
+        if self.observations is None:
+            return False
+        pair = self.state * self.actions.count + self.action
         for fact in (self.reward, np.where(self.terminated, -1, self.next_state)):
-            usual = np.zeros(self.states * self.actions, fact.dtype)
+            usual = np.zeros(self.observations.count * self.actions.count, fact.dtype)
             usual[pair] = fact
             if (usual[pair] != fact).any():
                 return False
         return True
 
+    @cached_property
+    def digest(self) -> str:
+        """A short hash of the transitions, whatever form they came in."""
+        forms = [self.observations and self.observations.form, self.actions.form]
+        digest = hashlib.sha256(json.dumps(forms).encode())
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                digest.update(value.tobytes())
+        return digest.hexdigest()[:16]
 
-def read_log(path: Path) -> Log:
-    """Read a log whose header names `COLUMNS`, in any order and among any others."""
-    states, actions = Labels(path, "state", MAX_STATES), Labels(path, "action", MAX_ACTIONS)
-    rewards = Rewards(path)
-    parts: dict[str, list[NDArray[Any]]] = {name: [] for name in COLUMNS + _OPTIONAL}
-    with open_text(path) as file:
-        header = _find_header(path, file)
-        for lines, cells in _chunks(path, file, header):
-            ends = read_flags(path, cells["terminated"], lines)
-            parts["terminated"].append(ends)
-            parts["reward"].append(rewards.read(cells["reward"], lines))
-            for name, labels in ("state", states), ("action", actions):
-                parts[name].append(labels.read(name, cells[name], lines))
-                if (following := f"next_{name}") in cells:
-                    parts[following].append(labels.read(following, cells[following], lines, ends))
-    if not parts["state"]:
-        raise line_error(path, header.line, "the log has no rows after its header")
-    rewards.finish()
-    state_index, state_names = states.finish()
-    action_index, action_names = actions.finish()
+    def renumbered(self, observations: Numbering | None, actions: Numbering) -> Self:
+        """The same log in an agent's numberings. None leaves the observations as they are."""
+        observations = observations or self.observations
+        state, next_state = (
+            _translate(values, self.observations, observations, "state")
+            for values in (self.state, self.next_state)
+        )
+        action, next_action = (
+            _translate(values, self.actions, actions, "action")
+            for values in (self.action, self.next_action)
+        )
+        return replace(
+            self,
+            state=state,
+            action=action,
+            next_state=next_state,
+            next_action=next_action,
+            observations=observations,
+            actions=actions,
+        )
 
-    def joined(name: str) -> NDArray[Any]:
-        return np.concatenate(parts.pop(name))
 
+def _translate(values: Any, old: Numbering | None, new: Numbering | None, kind: str) -> Any:
+    if values is None or new is None or new == old:
+        return values
+    members, codes = values, np.arange(len(values))
+    if old is not None:
+        used, codes = np.unique(values, return_inverse=True)
+        members = old.members()[used]
+    try:
+        if members.dtype.kind == "U" and "names" not in new.form:
+            found = np.array(list(map(new.index, members.tolist())))
+        elif "names" in new.form or "bins" in new.form:
+            found = new.indices(members)
+        else:
+            # A log has its numbers in a row, however the agent's space nests them.
+            low = new.members()[0].tolist()
+            flat = Numbering({"low": low, "size": list(new.sizes)})
+            found = flat.indices(members.reshape(len(members), -1))
+        if found.size != len(members):
+            raise QfpgaError(f"each has {found.size // len(members)} numbers, the agent's have 1")
+    except QfpgaError as error:
+        raise QfpgaError(f"the log's {kind}s do not fit the agent: {error}") from None
+    return found.astype(np.int32).ravel()[codes]
+
+
+def read_log(source: Any) -> Log:
+    """Read the path of a CSV or .npz file, a mapping of arrays, or a DataFrame."""
+    if not isinstance(source, Path):
+        sheet = array_sheet(source, "the log")
+    else:
+        sheet = npz_sheet(source) if source.suffix.lower() == ".npz" else csv_sheet(source)
+    places, doubts = sheet.header.places, sheet.doubts.copy()
+    reward = sheet.column(*places["reward"]).numbers()
+    rows = len(reward)
+    terminated, truncated, done = (
+        sheet.column(*places[name]).flags() if name in places else np.zeros(rows, bool)
+        for name in ("terminated", "truncated", "done")
+    )
+    terminated = terminated | (done & ~truncated)
+    if not terminated.any():
+        doubts.append(_endless(sheet))
+
+    states = _states(sheet, terminated)
+    taken = sheet.column(*places["action"])
+    if "next_action" in places:
+        following = sheet.column(*places["next_action"])
+        both = with_successors(taken, following, terminated)
+        # A cut episode, or the last row, may well have no next action; only SARSA minds.
+        if (gaps := following.absent(~terminated, missing_only=True)).any():
+            complaint = "is missing ({}), so that column is not used"
+            doubts.append(str(following.error(np.argmax(gaps), complaint)))
+        else:
+            taken = both
+    actions = read_members(taken, "action")
+    if actions.numbering is None:
+        raise QfpgaError(
+            f"{sheet.name} passes the limit of {MAX_ACTIONS} actions; round them to fewer values"
+        )
     return Log(
-        state=state_index.take(joined("state")),
-        action=action_index.take(joined("action")),
-        reward=joined("reward").astype(float, copy=False),
-        next_state=state_index.take(joined("next_state")),
-        terminated=joined("terminated").astype(bool, copy=False),
-        next_action=action_index.take(joined("next_action")) if parts["next_action"] else None,
-        states=int(state_index.max()) + 1,
-        actions=int(action_index.max()) + 1,
-        state_names=state_names,
-        action_names=action_names,
-        doubts=states.doubts + actions.doubts,
+        state=states.values[:rows],
+        action=actions.values[:rows],
+        reward=reward,
+        next_state=states.values[rows:],
+        terminated=terminated,
+        truncated=truncated,
+        next_action=actions.values[rows:] if len(actions.values) > rows else None,
+        observations=states.numbering,
+        actions=actions.numbering,
+        doubts=states.doubts + actions.doubts + doubts,
     )
 
 
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    titles: list[str]
-
-    @property
-    def positions(self) -> dict[str, int]:
-        wanted = {name: _plain(name) for name in COLUMNS + _OPTIONAL}
-        return {name: self.titles.index(key) for name, key in wanted.items() if key in self.titles}
-
-
-def _plain(title: str) -> str:
-    """A column's title without its case, spacing or a unit in brackets."""
-    return re.sub(r"\(.*\)|[\W_]", "", title.casefold())
+def _states(sheet: Sheet, ends: Flags) -> Members:
+    """Every row's state, and then every row's next state."""
+    places = sheet.header.places
+    parts = (
+        with_successors(sheet.column(now), sheet.column(then), ends)
+        for now, then in zip(places["state"], places["next_state"], strict=True)
+    )
+    if len(places["state"]) == 1:
+        return read_members(next(parts), "state")
+    return of_rows(np.column_stack([part.numbers() for part in parts]), "state")
 
 
-def _find_header(path: Path, file: TextIO) -> _Header:
-    """Read up to the line that names the columns; the way that it parts them is the delimiter."""
-    best = _Header(1, ",", [])
-    for number, text in enumerate(islice(file, _HEADER_WITHIN), start=1):
-        for delimiter in _DELIMITERS:
-            header = _Header(number, delimiter, [_plain(cell) for cell in _split(text, delimiter)])
-            if set(COLUMNS) <= set(header.positions):
-                for name in header.positions:
-                    if header.titles.count(_plain(name)) > 1:
-                        raise line_error(path, number, f"two columns are named {name}")
-                return header
-            best = max(best, header, key=lambda candidate: len(candidate.positions))
-    missing = ", ".join(name for name in COLUMNS if name not in best.positions)
-    hint = "; rename done, if it does not mark time limits" if "done" in best.titles else ""
-    cause = f"missing column {missing} (the header needs {', '.join(COLUMNS)}){hint}"
-    raise line_error(path, best.line, cause)
-
-
-def _split(text: str, delimiter: str) -> list[str]:
-    text = text[: csv.field_size_limit()].lstrip("#")  # np.savetxt comments its header out
-    return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _chunks(
-    path: Path, file: TextIO, header: _Header
-) -> Iterator[tuple[list[int], dict[str, tuple[str, ...]]]]:
-    """Runs of rows, as their line numbers and each wanted column's cells."""
-    reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
-    positions, width = header.positions, len(header.titles)
-    needed, flag = max(positions.values()) + 1, positions["terminated"]
-    # The last cell of a header that ends in its delimiter is no column.
-    named = max(place for place, title in enumerate(header.titles) if title) + 1
-
-    def is_data(row: list[str]) -> bool:
-        if not "".join(row).strip() or [_plain(cell) for cell in row] == header.titles:
-            return False
-        if row[0].startswith("#") and len(row) != width:
-            return False
-        if len(row) < needed or "".join(row[named:]).strip():
-            cause = f"{len(row)} cells, but the header on line {header.line} has {named}"
-            raise line_error(path, header.line + reader.line_num, cause)
-        return True
-
-    lines: list[int] = []
-    rows: list[list[str]] = []
-
-    def take() -> tuple[list[int], dict[str, tuple[str, ...]]]:
-        columns = list(zip(*rows, strict=False))
-        taken = lines.copy(), {name: columns[place] for name, place in positions.items()}
-        lines.clear()
-        rows.clear()
-        return taken
-
-    try:
-        for row in reader:
-            # Nearly every row passes the first test, which spares it the slow one.
-            if (len(row) == named and 0 < len(row[flag]) <= len("False")) or is_data(row):
-                lines.append(header.line + reader.line_num)
-                rows.append(row)
-                if len(rows) == _CHUNK:
-                    yield take()
-    except csv.Error as error:
-        raise line_error(path, header.line + reader.line_num, str(error)) from None
-    if rows:
-        yield take()
+def _endless(sheet: Sheet) -> str:
+    doubt = f"no row of {sheet.name} ends an episode, so it is learned as a task that never ends"
+    header = sheet.header
+    others = [title for n, title in enumerate(header.titles) if title and n not in header.used]
+    if others and "terminated" not in header.places:
+        doubt += f"; if one of its other columns ({', '.join(others)}) does, name that terminated"
+    return doubt

@@ -15,6 +15,7 @@ from qfpga.spec.errors import QfpgaError
 _SPACING = re.compile(r"""[\s,;'"\[\]]""")
 _STRANGER = re.compile(r"[^SGXHF.sgxhf]")
 _LONGEST_LINE = 8 * MAX_CELLS
+_TOO_LARGE = f"the map passes the limit of {MAX_CELLS:,} cells"
 
 
 def read_map(path: Path, **options: Any) -> Problem:
@@ -46,14 +47,15 @@ def read_map(path: Path, **options: Any) -> Problem:
 
 def _read_rows(path: Path) -> tuple[list[int], list[str]]:
     """The map's rows in `Layout`'s letters, and the line that each stands on."""
-    lines: list[int] = []
-    rows: list[str] = []
+    typed: dict[int, str] = {}
+    cells = 0
     with open_text(path) as file:
         for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), start=1):
             # Word processors turn three dots into an ellipsis.
-            row = _SPACING.sub("", text).replace("\N{HORIZONTAL ELLIPSIS}", "...")
+            text = text.rstrip("\n").replace("\N{HORIZONTAL ELLIPSIS}", "...").replace("\xa0", " ")
+            row = _SPACING.sub("", text)
             # `#` is a wall in other programs' maps, so a row that may be one is not a comment.
-            if not row or (row.startswith("#") and _STRANGER.search(row.replace("#", ""))):
+            if row.startswith("#") and _STRANGER.search(row.replace("#", "")):
                 continue
             if stranger := _STRANGER.search(row):
                 raise line_error(
@@ -62,13 +64,41 @@ def _read_rows(path: Path) -> tuple[list[int], list[str]]:
                     f"{stranger[0]!r} is not a map letter: S start, G goal, . or F floor, "
                     "X wall, H hole (a log of transitions must be named *.csv)",
                 )
-            if rows and len(row) != len(rows[0]):
-                cause = f"ragged map: {len(row)} cells here, {len(rows[0])} on line {lines[0]}"
-                raise line_error(path, number, cause)
-            if (len(rows) + 1) * len(row) > MAX_CELLS:
-                raise line_error(path, number, f"the map passes the limit of {MAX_CELLS:,} cells")
-            lines.append(number)
-            rows.append(row.upper().replace("F", "."))
+            if (cells := cells + len(row)) > MAX_CELLS:
+                raise line_error(path, number, _TOO_LARGE)
+            if text:
+                typed[number] = text.upper().replace("F", ".")
+    rows = {line: row for line, text in typed.items() if (row := _SPACING.sub("", text))}
     if not rows:
         raise line_error(path, 1, "the map is empty")
-    return lines, rows
+    hint = ""
+    if _spaces_are_cells([typed[line] for line in rows]):
+        hint = "; its spaces may be floor or spacing, so write . for each cell of floor"
+        if "." in "".join(rows.values()):
+            raise QfpgaError(f"{path} has both spaces and floor letters{hint}")
+        drawn = {line: text for line, text in typed.items() if min(rows) <= line <= max(rows)}
+        rows = {line: text.replace(" ", ".") for line, text in drawn.items()}
+    lines, width = list(rows), len(rows[min(rows)])
+    for line, row in rows.items():
+        if len(row) != width:
+            cause = f"ragged map: {len(row)} cells here, {width} on line {lines[0]}{hint}"
+            raise line_error(path, line, cause)
+    if len(rows) * width > MAX_CELLS:
+        raise line_error(path, lines[-1], _TOO_LARGE)
+    return lines, list(rows.values())
+
+
+def _spaces_are_cells(typed: list[str]) -> bool:
+    """Whether the spaces in these rows may stand for floor, and not only part the letters."""
+    text = "".join(typed)
+    if " " not in text or _SPACING.search(text.replace(" ", "")):
+        return False
+    gaps = {re.sub(r"\S", "x", row.rstrip()) for row in typed}
+    if "." in text:
+        inside = any(" " in row.strip() for row in typed)
+        ragged = len({len(row.replace(" ", "")) for row in typed}) > 1
+        even = len(set(map(len, typed))) == 1
+        return inside and len(gaps) > 1 and (even or ragged) and any("xx" in row for row in gaps)
+    # Spacing is the same in every row, and stands between all the letters or none.
+    pattern = min(gaps).strip()
+    return len(gaps) > 1 or not re.fullmatch(r"x+|x( x)*", pattern)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qfpga.host.problems.logs import COLUMNS, read_log
+from qfpga.host.problems.log_header import COLUMNS
+from qfpga.host.problems.logs import read_log
 from qfpga.spec.errors import QfpgaError
 
 HEADER = ",".join(COLUMNS) + "\n"
