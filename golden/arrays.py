@@ -58,7 +58,7 @@ def outcome_tables(
         reward = reward.swapaxes(0, 1) if actions_first else reward
     # Nothing happens in a terminal state, so its rows may be left empty.
     is_terminal = _terminal_flags(terminal, states)
-    chance[is_terminal] = 1 / chance.shape[2]
+    chance[is_terminal] = 1 / chance.shape[-1]
     stays = is_terminal[:, None, None]
     target = np.where(stays, np.arange(states)[:, None, None], target)
     return chance, target, np.where(stays, 0.0, reward), is_terminal[entered] | stays
@@ -77,7 +77,7 @@ def _read(given: Any, name: str) -> Array | list[Any]:
             raise QfpgaError("sparse transitions must be a list: states x states for each action")
         given = given.toarray()
     try:
-        if np.iterable(given) and len(given) and all(map(_is_sparse, given)):
+        if np.iterable(given) and {*map(_is_sparse, given)} == {True}:
             if len({matrix.shape for matrix in given}) > 1:
                 raise ValueError
             return [matrix.tocsr() for matrix in given]

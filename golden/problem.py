@@ -239,9 +239,8 @@ class Problem:
             values += gamma**step * previous
             if (gamma**step * abs(due) <= _SETTLED * abs(values)).all():
                 return values
-        if (horizon or _FOR_EVER) <= MAX_HORIZON or _horizon(gamma) < MAX_HORIZON:
-            return values
-        if self.states > _DENSE_STATES:
+        within = horizon is not None and horizon <= MAX_HORIZON
+        if within or _horizon(gamma) < MAX_HORIZON or self.states > _DENSE_STATES:
             return values
         matrix = np.zeros((self.states, self.states))
         np.add.at(matrix, (pairs[0], target), gamma * weight)

@@ -28,7 +28,8 @@ def template_of(env: AnyEnv) -> AnyEnv | None:
 
     Unless it is all Gymnasium's own, this resets and steps `env`.
     """
-    if env.render_mode == "human" or isinstance(env.unwrapped, AsyncVectorEnv):
+    filmed = any(type(part).__name__ == "RecordVideo" for part in parts(env))
+    if filmed or env.render_mode == "human" or isinstance(env.unwrapped, AsyncVectorEnv):
         return None
     if is_stock(env):
         return _attempt(env)
@@ -94,6 +95,7 @@ def _trace(env: Env, trial: int, meddler: Env | None) -> list[Any]:
 
 
 def _reseed(env: Any, seed: int) -> None:
+    env.unwrapped.np_random  # noqa: B018 - Gymnasium makes this generator when it is first read
     for number, generator in enumerate(_generators(list(parts(env)), _DEPTH + 1)):
         entropy = np.random.SeedSequence([seed, number])
         if isinstance(generator, np.random.Generator):

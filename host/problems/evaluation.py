@@ -121,8 +121,8 @@ def play_tables(
     `policy` is an action for each state, or each action's probability, states x actions.
     """
     rng, policy = np.random.default_rng(seed % 2**64), np.asarray(policy)
-    states = rng.choice(problem.states, check_episodes(episodes), p=problem.start)
-    episode = np.arange(len(states))
+    states: NDArray[Any] = rng.choice(problem.states, check_episodes(episodes), p=problem.start)
+    episode: NDArray[Any] = np.arange(len(states))
     if problem.deterministic and policy.ndim == 1:  # episodes from one start are all alike
         states, episode = np.unique(states, return_inverse=True)
     choose = policy.take if policy.ndim == 1 else _sampler(policy, rng)

@@ -106,6 +106,17 @@ def time_limit(env: AnyEnv) -> int | None:
     return max(limits) if all(limit and limit > 0 for limit in limits) else None
 
 
+def refuse_mixed_tables(env: AnyEnv) -> None:
+    """A vector environment's parts share one table, so their own must not differ."""
+    core: Any = env.unwrapped
+    listed = isinstance(core, SyncVectorEnv) and lists_outcomes(core)
+    if listed and len(set(map(repr, core.get_attr("P")))) > 1:
+        raise QfpgaError(
+            "the vector environment's parts are different problems, since their tables P differ; "
+            "pass one of them"
+        )
+
+
 def refuse_running_statistics(env: AnyEnv) -> None:
     """A policy learned behind statistics that move is of no use without them, or after them."""
     names = [w.name for spec in _remote_specs(env) if spec for w in spec.additional_wrappers]

@@ -21,7 +21,7 @@ _FLAGS: dict[Any, bool] = dict.fromkeys((1, "true", "t", "yes", "y"), True) | di
     (0, "false", "f", "no", "n"), False
 )
 _MISSING = frozenset({"", "nan", "n/a", "#n/a", "<na>", "null"})
-_NO_SUCCESSOR = _MISSING | {"none", "na", "-", "-1", "-1.0", "[]", "()"}
+_NO_SUCCESSOR = _MISSING | {"none", "na", "-", "-1", "-1.0", "[]"}
 _GROUPED = re.compile(r"\s*[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,]\d{3})+\s*")
 _LIMITS = {"state": MAX_STATES, "action": MAX_ACTIONS}
 _ALWAYS_INDICES = {"state": 4096, "action": 16}  # a table of this size costs little, however empty
@@ -164,7 +164,9 @@ def with_successors(now: Column, then: Column, ends: Flags) -> Column:
     if absent.all():
         then = replace(then, cells=now.cells)
     parts = [now.cells, then.cells]
-    if now.is_text != then.is_text:
+    # As floats, long ids would lose their last digits.
+    long_ids = any(part.dtype.kind in "iu" and part.max() > 2**53 for part in parts)
+    if now.is_text != then.is_text or long_ids:
         parts = [np.array(list(map(str, part.tolist())), object) for part in parts]
     if parts[0].shape != parts[1].shape:
         raise then.error(0, f"{{}} differs in size from {shown(now.cells[0].tolist())} before it")
@@ -189,10 +191,14 @@ def read_members(column: Column, kind: str) -> Members:
     head = [meaning(str(cell)) for cell in column.cells[:100].tolist()]
     if isinstance(head[0], tuple):
         try:
-            return of_rows(column.vectors(), kind)
+            rows = column.vectors()
         except QfpgaError:
             if "." in column.cells[0]:  # otherwise names, such as (0, 1) and "end"
                 raise
+        else:
+            return read_members(
+                replace(column, cells=rows if rows.shape[1] > 1 else rows[:, 0]), kind
+            )
     if kind == "state" and 2 * sum(isinstance(item, float) for item in head) > len(head):
         return _measured(column)
 

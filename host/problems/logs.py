@@ -94,17 +94,20 @@ def _translate(values: Any, old: Numbering | None, new: Numbering | None, kind: 
         used, codes = np.unique(values, return_inverse=True)
         members = old.members()[used]
     try:
-        if members.dtype.kind == "U" and "names" not in new.form:
+        if members.dtype.kind == "U":
             found = np.array(list(map(new.index, members.tolist())))
-        elif "names" in new.form or "bins" in new.form:
-            found = new.indices(members)
+        elif "names" in new.form:
+            rows = members.reshape(len(members), -1).tolist()
+            found = new.indices([row[0] if len(row) == 1 else str(tuple(row)) for row in rows])
+        elif "bins" in new.form:
+            found = new.indices(members.reshape(len(members), -1))
         else:
             # A log has its numbers in a row, however the agent's space nests them.
             low = new.members()[0].tolist()
             flat = Numbering({"low": low, "size": list(new.sizes)})
             found = flat.indices(members.reshape(len(members), -1))
         if found.size != len(members):
-            raise QfpgaError(f"each has {found.size // len(members)} numbers, the agent's have 1")
+            raise QfpgaError(f"each has {found.size // len(members)} times too many numbers")
     except QfpgaError as error:
         raise QfpgaError(f"the log's {kind}s do not fit the agent: {error}") from None
     return found.astype(np.int32).ravel()[codes]

@@ -71,12 +71,11 @@ def _read_rows(path: Path) -> tuple[list[int], list[str]]:
     rows = {line: row for line, text in typed.items() if (row := _SPACING.sub("", text))}
     if not rows:
         raise line_error(path, 1, "the map is empty")
-    hint = ""
-    if _spaces_are_cells([typed[line] for line in rows]):
+    hint, drawn = "", {line: text for line, text in typed.items() if min(rows) <= line <= max(rows)}
+    if _spaces_are_cells(list(drawn.values())):
         hint = "; its spaces may be floor or spacing, so write . for each cell of floor"
         if "." in "".join(rows.values()):
             raise QfpgaError(f"{path} has both spaces and floor letters{hint}")
-        drawn = {line: text for line, text in typed.items() if min(rows) <= line <= max(rows)}
         rows = {line: text.replace(" ", ".") for line, text in drawn.items()}
     lines, width = list(rows), len(rows[min(rows)])
     for line, row in rows.items():
@@ -93,6 +92,8 @@ def _spaces_are_cells(typed: list[str]) -> bool:
     text = "".join(typed)
     if " " not in text or _SPACING.search(text.replace(" ", "")):
         return False
+    if "." in text:
+        typed = [row for row in typed if row.strip()]
     gaps = {re.sub(r"\S", "x", row.rstrip()) for row in typed}
     if "." in text:
         inside = any(" " in row.strip() for row in typed)

@@ -229,7 +229,7 @@ def bin_edges(
                     f"number {number} of the observation has no limits to divide into {entry} "
                     "bins; give its edges instead, or limits in the Box"
                 )
-            each[number] = np.linspace(*ends, entry + 1)[1:-1].tolist()
+            each[number] = np.linspace(ends[0], ends[1], entry + 1)[1:-1].tolist()
     return each
 
 

@@ -41,7 +41,7 @@ def confirmed(problem: Problem, core: Env) -> Problem:
     if 2 * least.sum() > _MOST_STEPS:
         raise NoTables("its table P is too large to check against its step")
     walk.take(_FREE_STEPS, [_RANDOM] * problem.states)
-    share = min(_SHARED_STEPS // np.count_nonzero(least), _MOST_VISITS)
+    share = min(_SHARED_STEPS // int(np.count_nonzero(least)), _MOST_VISITS)
     walk.visit(share * (least > 0), _SHARED_STEPS)
     _test_chances(walk.counts, problem.probability)
     if not walk.visit(least, min(_MOST_STEPS, _SHARED_STEPS + 30 * int(least.sum()))):
@@ -142,7 +142,7 @@ def _starts(walk: _Walk, core: Env) -> Floats:
 
 def _test_chances(counts: Integers, chances: Floats) -> None:
     """Each pair alone, and then together those with the same chances, where a small slip shows."""
-    counts, chances = counts.reshape(-1, counts.shape[2]), chances.reshape(-1, counts.shape[2])
+    counts, chances = np.concatenate(counts), np.concatenate(chances)
     kinds, kind = np.unique(chances.round(12), axis=0, return_inverse=True)
     pooled = np.zeros(kinds.shape, np.int64)
     np.add.at(pooled, kind.ravel(), counts)

@@ -27,6 +27,7 @@ from qfpga.host.problems.gym_parts import (
     keeps_records,
     lists_outcomes,
     meddling_wrapper,
+    refuse_mixed_tables,
     refuse_running_statistics,
     time_limit,
 )
@@ -105,6 +106,7 @@ class Task:
     @classmethod
     def of_env(cls, name: str, env: AnyEnv, **facts: Any) -> Self:
         refuse_running_statistics(env)
+        refuse_mixed_tables(env)
         prefix = "single_" if isinstance(env, VectorEnv) else ""
         seen, acts = (getattr(env, f"{prefix}{r}_space", None) for r in ("observation", "action"))
         task = cls.of_spaces(seen, acts, name, env=env, **facts)
@@ -154,7 +156,7 @@ class Task:
     def _copier(self) -> Callable[[int], AnyEnv] | None:
         env = self.env
         if isinstance(env, ProblemEnv):
-            return partial(_table_env, env.problem)
+            return lambda _: ProblemEnv(env.problem)
         template = None if env is None or self.real else template_of(env)
         return None if template is None else partial(another, template)
 
@@ -251,10 +253,6 @@ def _actions(name: str, space: spaces.Space[Any]) -> Numbering:
     if actions.count > MAX_ACTIONS:
         raise QfpgaError(f"{name} has {actions.count:,} actions; the limit is {MAX_ACTIONS}")
     return actions
-
-
-def _table_env(problem: Problem, number: int) -> Env:
-    return ProblemEnv(problem)
 
 
 def _map_options(options: dict[str, Any]) -> dict[str, Any]:

@@ -126,7 +126,8 @@ class Vector:
         if isinstance(space, spaces.Discrete):
             result = self._step(np.array(chosen, space.dtype))
         else:
-            result = self._step(concatenate(space, chosen, create_empty_array(space, self.count)))
+            batch: Any = create_empty_array(space, self.count)
+            result = self._step(concatenate(space, chosen, batch))
         self._step = self._env.step
         return self._split(*result)
 
@@ -181,19 +182,23 @@ def _typed(space: spaces.Space[Any], label: Any) -> Any:
 
 def _checked(env: AnyEnv, method: str, *args: Any, **keywords: Any) -> Any:
     """Call `reset` or `step` once, and name whatever is wrong with what comes back."""
+    faults: list[QfpgaError] = []
+    outermost = getattr(env.unwrapped, "envs", []) if isinstance(env, VectorEnv) else [env]
     with ExitStack() as stack:
         for part in parts(env):
             if not isinstance(part, VectorEnv):
-                stack.enter_context(_watched(part, method))
-        result = getattr(env, method)(*args, **keywords)
-    if not isinstance(env, VectorEnv):
-        _check_observation(method, result[0], env.observation_space)
-    return result
+                stack.enter_context(_watched(part, method, faults, part in outermost))
+        try:
+            return getattr(env, method)(*args, **keywords)
+        except (TypeError, ValueError, AttributeError, AssertionError):
+            if not faults:
+                raise
+            raise faults[0] from None
 
 
 @contextmanager
-def _watched(part: Any, method: str) -> Iterator[None]:
-    """Look at a result before the wrapper round it does, and fails with a message of its own."""
+def _watched(part: Any, method: str, faults: list[QfpgaError], outermost: bool) -> Iterator[None]:
+    """Note what is wrong with a result. The wrapper round it may mend that, or trip over it."""
     original, patched = getattr(part, method), method in vars(part)
 
     @wraps(original)
@@ -207,7 +212,16 @@ def _watched(part: Any, method: str) -> Iterator[None]:
                 "as Gymnasium's is"
             ) from None
         result = original(*args, **keywords)
-        _check_form(method, result)
+        try:
+            _check_form(method, result)
+        except QfpgaError as fault:
+            if outermost:
+                raise
+            faults.append(fault)
+        if outermost:
+            _check_observation(method, result[0], part.observation_space)
+            if method == "step":
+                as_reward(result[1])
         return result
 
     setattr(part, method, watch)

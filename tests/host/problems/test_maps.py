@@ -55,3 +55,23 @@ def test_rewards_and_slip_are_settable(tmp_path):
     problem = read(tmp_path, "H.\nSG", slip=0.2, hole_reward=-5, step_reward=-2)
     right = sorted(zip(problem.reward[2, 3], problem.probability[2, 3].round(9), strict=True))
     assert right == [(-5, 0.1), (-2, 0.1), (1, 0.8)]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("XXXX\nS  X\nXX G\n", ("XXXX", "S..X", "XX.G")),
+        ("S H\n   \nH G", ("S.H", "...", "H.G")),
+        ("S  H\nHH G", ("S..H", "HH.G")),
+        ("S   G", ("S...G",)),
+        ("S H\nG X", ("SH", "GX")),
+    ],
+)
+def test_spaces_are_floor_where_they_cannot_be_spacing(tmp_path, text, rows):
+    assert read(tmp_path, text).layout.rows == rows
+
+
+@pytest.mark.parametrize("text", ["S. X\n.X G\nX ..", "XXXX\nS\nXX G"])
+def test_spaces_that_may_be_either_are_named(tmp_path, text):
+    with pytest.raises(QfpgaError, match="spaces may be floor or spacing"):
+        read(tmp_path, text)
