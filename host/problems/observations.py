@@ -138,7 +138,11 @@ class Numbering:
     def members(self) -> NDArray[Any]:
         """Every member in order: names, or rows with a number for each component."""
         if "names" in self.form:
-            return self._labels if self._labels.ndim == 1 else np.array(self.form["names"])
+            return (
+                self._labels
+                if self._labels.ndim == 1
+                else np.array(list(map(str, self.form["names"])))
+            )
         values = (
             map(_middles, self.form["bins"])
             if "bins" in self.form
@@ -162,13 +166,13 @@ class Numbering:
     @cached_property
     def _places(self) -> dict[Hashable, int]:
         """Each name's number, by its spelling and by what it spells."""
-        names = list(enumerate(self.form["names"]))
+        names = list(enumerate(map(str, self.form["names"])))
         return {meaning(name): n for n, name in names} | {name: n for n, name in names}
 
     @cached_property
     def _labels(self) -> NDArray[Any]:
         """The names; as numbers, or as rows of them, if that is what they all spell."""
-        names = self.form["names"]
+        names = list(map(str, self.form["names"]))
         meant: list[Any] = list(map(meaning, names))
         kinds = {len(item) if isinstance(item, tuple) else isinstance(item, str) for item in meant}
         if len(kinds) > 1 or isinstance(meant[0], str) or len(set(meant)) < len(names):
