@@ -23,6 +23,8 @@ _FLAGS: dict[Any, bool] = dict.fromkeys((1, "true", "t", "yes", "y"), True) | di
 _MISSING = frozenset({"", "nan", "n/a", "#n/a", "<na>", "null"})
 _NO_SUCCESSOR = _MISSING | {"none", "na", "-", "-1", "-1.0", "[]"}
 _GROUPED = re.compile(r"\s*[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,]\d{3})+\s*")
+# Thousands parted by a mark that is followed by the other one, or by a no-break space.
+_SURELY_GROUPED = re.compile(r"(,)\d{3}\.\d|(\.)\d{3},\d|([\xa0\u202f])\d{3}")
 _LIMITS = {"state": MAX_STATES, "action": MAX_ACTIONS}
 _ALWAYS_INDICES = {"state": 4096, "action": 16}  # a table of this size costs little, however empty
 _SPARSE = 8  # numbers that would fill less than one row in so many are names
@@ -86,15 +88,18 @@ class Column:
 
     def numbers(self) -> Floats:
         """Finite numbers, with a decimal point or a decimal comma, but not both."""
-        cells = self._scalars().cells
+        cells, grouping = self._scalars().cells, None
         try:
             values = cells.astype(float)
         except ValueError:
-            text = "\0".join(cells).replace("\N{MINUS SIGN}", "-").replace(",", ".").casefold()
-            plain = text.replace("true", "1").replace("false", "0").split("\0")
+            text = "\0".join(cells).replace("\N{MINUS SIGN}", "-").casefold()
+            if grouping := _SURELY_GROUPED.search(text):
+                mark = re.escape(grouping[grouping.lastindex or 0])
+                text = re.sub(rf"(?<=\d){mark}(?=\d{{3}}(?!\d))", "", text)
+            plain = text.replace(",", ".").replace("true", "1").replace("false", "0").split("\0")
             values = np.fromiter(map(_float_or_nan, plain), float, len(cells))
         self._finite(values, "{} is not a plain, finite number")
-        if self.is_text:
+        if self.is_text and not grouping:
             self._refuse_thousands()
         return values
 

@@ -76,7 +76,13 @@ def _read_rows(path: Path) -> tuple[list[int], list[str]]:
         hint = "; its spaces may be floor or spacing, so write . for each cell of floor"
         if "." in "".join(rows.values()):
             raise QfpgaError(f"{path} has both spaces and floor letters{hint}")
-        rows = {line: text.replace(" ", ".") for line, text in drawn.items()}
+        # Spaces down a whole side are a margin if a wall shuts them out, and else may be floor.
+        left = min(len(text) - len(text.lstrip()) for text in drawn.values())
+        right = max(len(text.rstrip()) for text in drawn.values())
+        rows = {line: text[left:right].replace(" ", ".") for line, text in drawn.items()}
+        for margin, side in (left, 0), (min(map(len, drawn.values())) > right, -1):
+            if margin and not all(row[side:][:1] == "X" for row in rows.values()):
+                raise QfpgaError(f"{path} has spaces down one side{hint}")
     lines, width = list(rows), len(rows[min(rows)])
     for line, row in rows.items():
         if len(row) != width:

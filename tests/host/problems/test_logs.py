@@ -132,13 +132,16 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, rows, delim
 @pytest.mark.parametrize(
     ("rows", "rewards"),
     [
+        (HEADER + '0,0,"1,200.5",1,0\n0,0,"3,000",1,1\n', [1200.5, 3000]),
+        (SEMICOLONS + "0;0;1.200,5;1;0\n0;0;3.000;1;1\n", [1200.5, 3000]),
+        (SEMICOLONS + "0;0;1\xa0200,5;1;0\n0;0;3;1;1\n", [1200.5, 3]),
         (HEADER + "0,0,1.125,1,0\n0,0,2,1,1\n", [1.125, 2]),
         (HEADER + "0,0,1.500,1,0\n0,0,20.000,1,1\n", [1.5, 20]),
         (SEMICOLONS + "0;0;1.500;1;0\n0;0;0.250;1;1\n", [1.5, 0.25]),
         (SEMICOLONS + "0;0;1,500;1;0\n0;0;0,25;1;1\n", [1.5, 0.25]),
     ],
 )
-def test_three_decimals_are_read_where_they_cannot_be_thousands(tmp_path, rows, rewards):
+def test_decimals_and_thousands_are_read_where_the_file_tells_them_apart(tmp_path, rows, rewards):
     assert read(tmp_path, rows).reward.tolist() == rewards
 
 

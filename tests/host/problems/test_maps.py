@@ -63,6 +63,7 @@ def test_rewards_and_slip_are_settable(tmp_path):
         ("XXXX\nS  X\nXX G\n", ("XXXX", "S..X", "XX.G")),
         ("S H\n   \nH G", ("S.H", "...", "H.G")),
         ("S  H\nHH G", ("S..H", "HH.G")),
+        (" XXXXX \n XS GX  \n XXXXX ", ("XXXXX", "XS.GX", "XXXXX")),
         ("S   G", ("S...G",)),
         ("S H\nG X", ("SH", "GX")),
     ],
@@ -71,7 +72,7 @@ def test_spaces_are_floor_where_they_cannot_be_spacing(tmp_path, text, rows):
     assert read(tmp_path, text).layout.rows == rows
 
 
-@pytest.mark.parametrize("text", ["S. X\n.X G\nX ..", "XXXX\nS\nXX G"])
+@pytest.mark.parametrize("text", ["S. X\n.X G\nX ..", "XXXX\nS\nXX G", "S H \nHHG "])
 def test_spaces_that_may_be_either_are_named(tmp_path, text):
     with pytest.raises(QfpgaError, match="spaces may be floor or spacing"):
         read(tmp_path, text)
