@@ -45,7 +45,7 @@ def outcome_tables(
 
     if len(shape) == 2:
         target = np.asarray(moves).T[..., None] if actions_first else np.asarray(moves)[..., None]
-        chance = np.ones(target.shape)
+        chance: Array = np.ones(target.shape)
     else:
         chance, target = _listed(moves, states, actions, actions_first)
     # A bad next state is clipped only for these look-ups; from_outcomes reports it.

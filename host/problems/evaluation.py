@@ -120,12 +120,13 @@ def play_tables(
 
     `policy` is an action for each state, or each action's probability, states x actions.
     """
-    rng, policy = np.random.default_rng(seed % 2**64), np.asarray(policy)
+    rng = np.random.default_rng(seed % 2**64)
+    policy = np.asarray(policy, None if np.ndim(policy) == 1 else float)
     states: NDArray[Any] = rng.choice(problem.states, check_episodes(episodes), p=problem.start)
     episode: NDArray[Any] = np.arange(len(states))
     if problem.deterministic and policy.ndim == 1:  # episodes from one start are all alike
         states, episode = np.unique(states, return_inverse=True)
-    choose = policy.take if policy.ndim == 1 else _sampler(policy, rng)
+    choose: Any = policy.take if policy.ndim == 1 else _sampler(policy, rng)
     happen = _sampler(problem.probability.reshape(-1, problem.outcomes), rng)
     target, reward = problem.next_state.ravel(), problem.reward.ravel()
     goes_on = ~problem.terminated.ravel()
