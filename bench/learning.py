@@ -23,7 +23,7 @@ def _random_problem(scale: float) -> Problem:
     rng, shape = np.random.default_rng(60), (60, 5, 3)
     chance, target = rng.dirichlet(np.ones(3), shape[:2]), rng.integers(60, size=shape)
     rewards, ends = scale * rng.normal(size=shape), rng.random(shape) < 0.05
-    return Problem.from_outcomes(chance, target, rewards, ends, time_limit=500)
+    return Problem.from_outcomes(chance, target, rewards, ends, 0, time_limit=500)
 
 
 # Name: the problem and its options.

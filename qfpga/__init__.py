@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qfpga.golden.problem import Problem as Problem
-    from qfpga.host.agents.agent import load as load
+    from qfpga.host.agents.loading import load as load
     from qfpga.host.agents.qhd.agent import QHD as QHD
     from qfpga.host.agents.tabular.agent import QLearning as QLearning
     from qfpga.host.studies.sweep import sweep as sweep
@@ -19,7 +19,7 @@ _HOMES = {
     "QHD": "qfpga.host.agents.qhd.agent",
     "QLearning": "qfpga.host.agents.tabular.agent",
     "QfpgaError": "qfpga.spec.errors",
-    "load": "qfpga.host.agents.agent",
+    "load": "qfpga.host.agents.loading",
     "sweep": "qfpga.host.studies.sweep",
 }
 

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [
     pytest.param("README.md", marks=pytest.mark.slow),
     "docs/training.md",
+    "docs/problems.md",
     "docs/number-formats.md",
     pytest.param("docs/qhd.md", marks=pytest.mark.slow),
 ]

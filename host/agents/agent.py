@@ -1,84 +1,268 @@
-"""What both agents share: a run on a backend, evaluation, the report, saving and export."""
+"""What users call on either agent: learning, acting, evaluating, saving and export."""
 
-import csv
 import dataclasses
-import io
-import json
 import logging
-import platform
+import math
 import time
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
-from importlib import import_module
-from importlib.metadata import version
-from os import PathLike
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from qfpga.golden.device import Device
-from qfpga.host.agents.backends import Backend, Config
-from qfpga.host.agents.checks import whole
+from qfpga.golden.problem import Floats
+from qfpga.host.agents import results
+from qfpga.host.agents.backends import Backend
+from qfpga.host.agents.live import Sample, probe
+from qfpga.host.agents.policy import Greedy
 from qfpga.host.agents.progress import deferred_interrupt, progress_bar
-from qfpga.host.agents.saving import Arrays, read_model, write_folder
+from qfpga.host.agents.run import Experience, Goal, Run
+from qfpga.host.agents.saving import Folder, write_folder
+from qfpga.host.agents.settings import Settings, whole
+from qfpga.host.agents.state import State
 from qfpga.host.problems.evaluation import Evaluation
-from qfpga.host.problems.tasks import Task, open_task
-from qfpga.spec.cores import CONFIGS, register_map
+from qfpga.host.problems.gym_tables import ProblemEnv
+from qfpga.host.problems.tasks import Task, open_task, reopen
+from qfpga.host.problems.walkers import as_reward
+from qfpga.host.reports import files
+from qfpga.host.reports.notes import notes
+from qfpga.spec.config import CoreConfig
 from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Source
 
-AGENTS = {
-    "tabular": ("qfpga.host.agents.tabular.agent", "QLearning"),
-    "qhd": ("qfpga.host.agents.qhd.agent", "QHD"),
-}
+S = TypeVar("S", bound=State)
 
 _log = logging.getLogger("qfpga")
 
-Folder = str | PathLike[str]
 
+class Agent(ABC, Generic[S]):
+    """An agent holds a device while `learn` runs, and from `start` until `close`.
 
-class Agent(ABC, Generic[Config]):
-    """An agent holds a device only while `learn` runs; `image` is all that it has learned.
-
-    A subclass's constructor calls this one, and then sets `config` and `image`.
-
-    Attributes:
-        config: The core that it learns on.
-        image: The core's registers and tables.
-        counters: The core's counters, added up over the agent's life.
-        curve: The learning curve: at each point `updates`, `mean_return` and maybe more.
-        warned: The notes that `learn` has logged. It does so once, however often it is called.
+    Args:
+        env: A Gymnasium environment, vector environment or id; `gridRxC`; a text map's path; a
+            `qfpga.Problem`; or a log, as a path, a dict of arrays or a DataFrame.
+        observation_space, action_space: In place of `env`, for a plant driven by `step`.
+        env_args: Options for a problem that is given by name.
+        eval_env: The problem to evaluate on, if not `env`.
+        backend: `sim`, `golden`, `float`, a serial port, a `Transport`, or an object like PYNQ's
+            `MMIO`.
+        progress: Show a progress bar, in a terminal or a notebook.
+        state: A saved state to go on from, as `qfpga.load` gives it.
+        **settings: The flags of `qfpga train`, with `_` for `-`.
     """
 
-    config: Config
-    image: dict[str, Any]
+    settings_type: ClassVar[type[Settings]]
+    probe_steps: ClassVar[int]
+    patience: ClassVar[float] = math.inf
+    """The seconds after which a run of no set length on a slow environment ends."""
 
-    _changing_tables: ClassVar[Sequence[str] | None] = None
-    """The windows that learning changes, if not all; the others are never read back."""
+    logs_notes = True
+    """Whether `learn` logs its report's notes as warnings."""
 
     def __init__(
-        self, task: Task | None, *, backend: Any, baud: int | None, progress: bool
+        self,
+        env: Any = None,
+        *,
+        observation_space: Any = None,
+        action_space: Any = None,
+        env_args: Mapping[str, Any] | None = None,
+        eval_env: Any = None,
+        backend: Any = None,
+        baud: int | None = None,
+        progress: bool = True,
+        state: S | None = None,
+        **settings: Any,
     ) -> None:
-        self.backend = Backend(backend, baud)
-        self.progress = progress
-        self.problem_name = task.name if task else ""
-        self.counters = Counter[str]()
-        self.curve: list[dict[str, float]] = []
-        self.warned: list[str] = []
-        self._task = task
-        self._source = task.source if task else None
-        self._evaluation: Evaluation | None = None
-        self._seen: dict[str, int] = {}
-        # Clocks and seconds depend on the backend, so they are not saved with the model.
-        self._cycles: int | None = None
-        self._seconds = 0.0
-        self._loaded_updates = 0
+        settings = {name: value for name, value in settings.items() if value is not None}
+        self._given: Any = self.settings_type.of(settings)
+        self.backend, self.progress = Backend(backend, baud), progress
+        self._eval_task = None if eval_env is None else open_task(eval_env)
+        self._task = None if env is None else open_task(env, env_args)
+        self._evaluations: dict[str, tuple[int, Evaluation]] = {}
+        self._warned: set[str] = set()
+        self._names = tuple(settings) if state is None else None
+        self._sample, self._seconds = Sample(), 0.0
+        if state is not None:
+            if settings:
+                raise QfpgaError(f"a saved agent keeps its settings; drop {', '.join(settings)}")
+            self._state, state.provisional = state, False
+            if self._task is not None:
+                self._adopt(self._task)
+                self._name_problem(self._task)
+        else:
+            if (observation_space is not None, action_space is not None) != (env is None,) * 2:
+                raise QfpgaError("give a problem, or else both observation_space and action_space")
+            task = self._task = self._task or Task.of_spaces(observation_space, action_space)
+            if self._given.passes is not None and task.log is None:
+                raise QfpgaError(f"passes applies to a log, and {task.name} is none; set updates")
+            if task.log is not None and (self._given.episodes or self._given.envs):
+                raise QfpgaError(f"{task.name} is a log, so set passes, not episodes or envs")
+            self._start_afresh(self._probe(task))
+        self._loaded_updates = self._state.updates
+        if self._task is None and self._state.tables is not None:
+            self._task = self.task
+        self._run = Run(self._state, self.backend, self._start_afresh)
 
     # What a subclass provides.
 
     @abstractmethod
+    def deployment(self) -> tuple[CoreConfig, dict[str, Any], list[str]]:
+        """A greedy core with the learned values: its sizes, its image and lines for its header."""
+
+    @abstractmethod
+    def _new_state(self, task: Task, given: Any, sample: Sample) -> S:
+        """The state to begin with, given what steps of the environment have been seen."""
+
+    @abstractmethod
+    def _adopt(self, task: Task) -> None:
+        """Fit a loaded state to a problem, or refuse the problem."""
+
+    @abstractmethod
+    def _experience(self, task: Task) -> Experience:
+        """Where the transitions of `learn` come from."""
+
+    @abstractmethod
+    def _greedy(self) -> Greedy:
+        """The policy that `predict`, `evaluate` and `export` use."""
+
+    @abstractmethod
+    def _pass_mark(self) -> bool:
+        """Add a point to the curve, and say whether a run of no set length may end here."""
+
+    @abstractmethod
+    def _finish(self, *, whole_plan: bool, judged: bool) -> None:
+        """End a call of `learn`. If it is `judged`, its report will be read for notes."""
+
+    @abstractmethod
+    def _findings(self, *, evaluated: bool) -> dict[str, Any]:
+        """The report's keys that only this agent has."""
+
+    # What users read.
+
+    @property
+    def state(self) -> S:
+        """All that the agent is, up to date with its device."""
+        self._run.keep()
+        return self._state
+
+    @property
+    def image(self) -> dict[str, Any]:
+        """The core's registers and tables, by name."""
+        return self.state.image
+
+    @property
+    def config(self) -> Any:
+        return self._state.config
+
+    @property
+    def settings(self) -> Any:
+        return self._state.settings
+
+    @property
+    def counters(self) -> Mapping[str, int]:
+        self._run.count()
+        return self._state.counters
+
+    @property
+    def updates(self) -> int:
+        return self.counters["updates"]
+
+    @property
+    def curve(self) -> list[dict[str, float]]:
+        """The greedy policy's `mean_return` at intervals of `updates`."""
+        return self._state.curve
+
+    @property
+    def episodes(self) -> list[dict[str, float]]:
+        """Each training episode's `return` and `steps`, and the `updates` made by its end.
+
+        On chip, each entry holds the means over an interval, and the number of its `episodes`.
+        """
+        return self._run.episodes()
+
+    @property
+    def task(self) -> Task:
+        """The problem. A loaded agent opens it again only when it is first needed."""
+        if self._task is None:
+            state = self._state
+            if state.tables is not None:
+                self._task = Task.of_problem(state.problem, state.tables, state.source)
+                if not state.own_tables:
+                    self._task.env = None  # only the user's own `step` may judge the policy
+            else:
+                self._adopt(task := reopen(self._state.source))
+                self._task = task
+        return self._task
+
+    # What users call.
+
+    def learn(
+        self,
+        updates: int | None = None,
+        *,
+        total_timesteps: int | None = None,
+        callback: Callable[[Self], Any] | None = None,
+    ) -> Self:
+        """Make this many more updates, or take this many steps; with neither, finish the plan.
+
+        `callback(agent)` is called after each episode and each 1,000 steps (on chip or from a log,
+        at intervals), and stops the run by returning False. Ctrl-C keeps all that has been learned,
+        and then raises `KeyboardInterrupt`.
+        """
+        task, first_call = self.task, not self.updates
+        if (task.env, task.log, task.problem) == (None, None, None):
+            raise QfpgaError(
+                "an agent made from spaces has no problem to learn: call start and step"
+            )
+        experience = self._experience(task)
+        goal = self._goal(updates, total_timesteps, live=experience.source == Source.LIVE)
+        whole_plan, stopped = updates is None and total_timesteps is None, False
+        may_end = whole_plan and not {"updates", "episodes", "passes"} & {*self._state.given}
+        patience = self.patience if may_end and experience.source == Source.LIVE else math.inf
+        with self._running(goal) as (bar, interrupted):
+            started, self._state.unfinished = time.monotonic(), True
+            for made, marked, due in self._run.advance(experience, goal, watched=bool(callback)):
+                bar.update(made)
+                ended = marked and self._pass_mark() and may_end
+                if due and callback and (verdict := callback(self)) is not None and not verdict:
+                    stopped = True
+                if ended or stopped or interrupted() or time.monotonic() > started + patience:
+                    break
+        self._state.unfinished = stopped or not whole_plan
+        judged = not stopped and (whole_plan or first_call) and self.updates > 0
+        self._finish(whole_plan=whole_plan and not stopped, judged=judged)
+        self._evaluations.clear()
+        for note in self.report()["notes"] if judged and self.logs_notes else ():
+            if note not in self._warned:
+                self._warned.add(note)
+                _log.warning("note: %s", note)
+        return self
+
+    def start(self, observation: Any, *, action_mask: Any = None) -> Any:
+        """Begin an episode of a plant that you drive, and get the action for this observation."""
+        return self._run.drive((observation, 0.0, True, False, False, action_mask))
+
+    def step(
+        self,
+        observation: Any,
+        reward: float,
+        terminated: bool = False,
+        truncated: bool = False,
+        *,
+        action_mask: Any = None,
+    ) -> Any:
+        """Learn from what the last action led to, and get the next one."""
+        if type(reward) is not float or not math.isfinite(reward):
+            reward = as_reward(reward)
+        return self._run.drive((observation, reward, False, terminated, truncated, action_mask))
+
+    def close(self) -> None:
+        """Release the simulator or the port that `start` took. The agent stays usable."""
+        self._run.close()
+
     def predict(
         self,
         observation: Any,
@@ -87,175 +271,80 @@ class Agent(ABC, Generic[Config]):
         deterministic: bool = True,
         action_masks: Any = None,
     ) -> tuple[Any, None]:
-        """The greedy action for one observation or a batch, as Stable-Baselines3 returns it."""
+        """The greedy action for one observation or a batch, as Stable-Baselines3 returns it.
 
-    @abstractmethod
-    def deployment(self) -> tuple[Config, dict[str, Any], list[str]]:
-        """A greedy core with the learned values: its sizes, its image and lines for its header."""
-
-    @abstractmethod
-    def _float_model(self, config: Config) -> Device:
-        """The device behind `backend="float"`."""
-
-    @abstractmethod
-    def _budget(self) -> int:
-        """How many updates `learn()` makes at most, when it is not told."""
-
-    @abstractmethod
-    def _train(self, device: Device, updates: int, may_stop_early: bool) -> Iterator[int]:
-        """Learn on a loaded device, yielding the updates made wherever Ctrl-C may end the run."""
-
-    @abstractmethod
-    def _play(self, episodes: int | None, seed: int | None) -> Evaluation:
-        """Evaluate the greedy policy; None leaves the choice to the agent."""
-
-    @abstractmethod
-    def _results(self) -> dict[str, Any]:
-        """The report's own keys: `settings`, `notes` (advice, a sentence each) and any others."""
-
-    @abstractmethod
-    def _state(self) -> tuple[dict[str, Any], Arrays]:
-        """What to save beside the image, none of it depending on the backend: JSON, and arrays."""
-
-    @abstractmethod
-    def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
-        """Stand in for the subclass's constructor, given what `_state` returned."""
-
-    def describe(self, report: Mapping[str, Any]) -> list[str]:
-        """Lines that `qfpga train` prints above the common ones."""
-        return []
-
-    def _companions(self) -> dict[str, bytes]:
-        """Files to save beside the model, such as `policy.png`."""
-        return {}
-
-    def _alarms(self) -> Iterable[str]:
-        """The notes that are too important to wait until someone asks for a report."""
-        return ()
-
-    def _saved_image(self) -> dict[str, Any]:
-        """The image, less what the agent can work out again."""
-        return self.image
-
-    def _trip(self) -> tuple[int, float] | None:
-        """If it learns from a stream: the beats sent together, and a simulator's time for them."""
-        return None
-
-    def _check_task(self, task: Task) -> None:
-        """Refuse a problem, given to `load`, that the agent does not fit."""
-
-    # What users call.
-
-    @property
-    def task(self) -> Task:
-        """The problem. A loaded agent opens it again only when it is first needed."""
-        if self._task is None:
-            if self._source is None:
-                raise QfpgaError(
-                    f"the agent learned on a {self.problem_name} object, which was not saved; "
-                    "name the problem with --problem, or with env= in qfpga.load"
-                )
-            task = open_task(**self._source)
-            self._check_task(task)
-            self._task = task
-        return self._task
-
-    @property
-    def opened_task(self) -> Task | None:
-        """The problem, if it is open already."""
-        return self._task
-
-    def learn(self, updates: int | None = None, *, total_timesteps: int | None = None) -> Self:
-        """Make this many more updates, or a number that suits the problem.
-
-        `total_timesteps` is Stable-Baselines3's name for the same. Ctrl-C keeps all that has been
-        learned, and then raises `KeyboardInterrupt`.
+        `action_masks` flags the allowed actions. `deterministic=False` explores, at the epsilon
+        that learning has reached.
         """
-        asked = total_timesteps if updates is None else updates
-        budget = self._budget() if asked is None else whole(asked, "updates")
-        with closing(self.backend.open(self.config, self._float_model)) as device:
-            started, self._evaluation = time.perf_counter(), None
-            bar = progress_bar(budget, self.problem_name, show=self.progress)
-            with deferred_interrupt() as interrupted, bar:
-                self._attach(device)
-                self._advise_on_link(device)
-                try:
-                    for made in self._train(device, budget, asked is None):
-                        bar.update(made)
-                        if interrupted():
-                            break
-                except BaseException:
-                    # The environment may be what failed, and then the device still has it all.
-                    with suppress(QfpgaError):
-                        self._sync(device)
-                    raise
-                self._sync(device)
-                self._seconds += time.perf_counter() - started
-        if not self.warned:
-            self.warned = list(self._alarms())
-            for note in self.warned:
-                _log.warning("note: %s", note)
-        return self
+
+        def explore(words: Any) -> Any:
+            rng = self._run.rng
+            explores = rng.random((*words.shape[:-1], 1)) < self._state.rate("epsilon")
+            return np.where(
+                explores & self._state.usable(words), rng.random(words.shape) + 2**40, words
+            )
+
+        policy = self._greedy()
+        chosen = policy.choose(observation, action_masks, None if deterministic else explore)
+        return policy.actions.labels(chosen), None
+
+    def q_values(self, observation: Any) -> Floats:
+        """The values of one observation or a batch, with the actions last."""
+        policy = self._greedy()
+        return np.asarray(policy.words(observation, masked=True) / policy.scale)
 
     def evaluate(self, episodes: int | None = None, seed: int | None = None) -> Evaluation:
         """The greedy policy's undiscounted return from the problem's starts, on fresh episodes."""
-        if episodes is not None or seed is not None:
-            return self._play(
-                None if episodes is None else whole(episodes, "episodes", least=1),
-                None if seed is None else whole(seed, "seed"),
-            )
-        self._evaluation = self._evaluation or self._play(None, None)
-        return self._evaluation
+        if episodes is None and seed is None:
+            return self._evaluation("kept", self._greedy)
+        return self._play(
+            self._greedy(),
+            None if episodes is None else whole(episodes, "episodes", 1),
+            None if seed is None else whole(seed, "seed"),
+        )
 
     def report(self, *, evaluate: bool = True) -> dict[str, Any]:
         """Results, every setting, and versions: what `report.json` holds."""
-        report: dict[str, Any] = {
-            "agent": self.config.kind,
-            "problem": self.problem_name,
-            "env_args": (self._source or {}).get("env_args", {}),
-            "backend": self.backend.name,
-            **{name: self.counters[name] for name in ("updates", "writes", "saturations")},
-            "episodes": self.counters["episodes"],
-            **({} if self._cycles is None else {"cycles": self._cycles}),
-            **({"resumed_at_update": self._loaded_updates} if self._loaded_updates else {}),
-            "seconds": round(self._seconds, 3),
-            "mean_return": None,
-        }
-        if evaluate and self._task is not None and self._task.env is not None:
-            evaluation = self.evaluate()
-            report["mean_return"] = evaluation.mean_return
-            report["evaluation"] = dataclasses.asdict(evaluation)
-        versions = {name: version(name) for name in ("qfpga", "numpy", "gymnasium", "amaranth")}
-        return report | {
-            **self._results(),
-            "core": dataclasses.asdict(self.config),
-            "versions": versions | {"python": platform.python_version()},
-        }
+        self._run.hand_over()
+        state, evaluated = self.state, evaluate and self._judge() is not None
+        report = results.summary(state, self._task, self._greedy())
+        report |= {"backend": self.backend.name, "seconds": round(self._seconds, 3)}
+        report |= {} if self._run.cycles is None else {"cycles": self._run.cycles}
+        report |= {"resumed_at_update": self._loaded_updates} if self._loaded_updates else {}
+        if evaluated:
+            report |= self.compare(self.evaluate())
+        report |= self._findings(evaluated=evaluated)
+        report["solved"] = results.solved(report)
+        return report | {"notes": notes(report)}
+
+    def compare(self, evaluation: Evaluation) -> dict[str, Any]:
+        """An evaluation beside a random policy's, and the environment's threshold."""
+        return results.returns(evaluation, self._evaluation("random"), self._played())
+
+    def plot_curve(self) -> Any:
+        """The learning curve as a Matplotlib figure."""
+        from qfpga.host.reports import plots
+
+        task = self._eval_task or self._task
+        kept = getattr(self._state, "best_point", None)
+        threshold = task.threshold if task else None
+        return plots.learning_curve(self.curve, self.episodes, self._state.problem, threshold, kept)
+
+    def plot_policy(self, axes: tuple[int, int] = (0, 1), at: Any = None) -> Any:
+        """The policy and its values over two numbers of the observation; the others are as `at`."""
+        return results.policy_figure(self.state, self._task, self._greedy(), axes, at)
 
     def save(self, folder: Folder, *, evaluate: bool = True) -> None:
-        """Write `model.npz`, the report, the curve and the pictures; see `qfpga.load`."""
-        report = self.report(evaluate=evaluate)
-        files = {"report.json": f"{json.dumps(report, indent=2)}\n".encode(), **self._companions()}
-        if curve := self.whole_curve():
-            from qfpga.host.reports import plots
-
-            files["curve.csv"] = csv_bytes([list(curve[0]), *(p.values() for p in curve)])
-            files["curve.png"] = plots.png(plots.learning_curve(curve, self.problem_name))
-        state, arrays = self._state()
-        image = self._saved_image()
-        tables = {n: v for n, v in image.items() if isinstance(v, np.ndarray)}
-        arrays = arrays | {f"words_{name}": words for name, words in tables.items()}
-        meta = {
-            "kind": self.config.kind,
-            "config": dataclasses.asdict(self.config),
-            "registers": {n: int(v) for n, v in sorted(image.items()) if n not in tables},
-            "counters": dict(sorted(self.counters.items())),
-            "curve": self.curve,
-            "problem": self.problem_name,
-            "source": self._source,
-            "state": state,
-        }
-        write_folder(Path(folder), meta, dict(sorted(arrays.items())), files)
+        """Write `model.npz`, the report, the curves and the pictures; see `qfpga.load`."""
+        companions: dict[str, bytes] = {}
+        try:
+            companions["report.json"] = files.json_bytes(self.report(evaluate=evaluate))
+            companions |= results.tables(self.state, self.curve, self.episodes)
+            for name, figure in ("curve", self.plot_curve()), ("policy", self.plot_policy()):
+                companions |= {f"{name}.png": files.png_bytes(figure)} if figure else {}
+        finally:
+            # Whatever befalls the rest, what was learned is saved.
+            write_folder(Path(folder), self.state, companions)
 
     def export(self, folder: Folder, **options: Any) -> None:
         """Write the IP of a core that acts greedily on the learned values from configuration on."""
@@ -264,87 +353,113 @@ class Agent(ABC, Generic[Config]):
         config, image, header = self.deployment()
         generate(config, Path(folder), image=image, autostart=True, header=header, **options)
 
-    @classmethod
-    def load(
-        cls,
-        folder: Folder,
-        env: Any = None,
-        *,
-        env_args: Mapping[str, Any] | None = None,
-        backend: Any = "sim",
-        baud: int | None = None,
-        progress: bool = True,
-    ) -> "Agent[Any]":
-        """Open a saved agent. `env` gives it a problem in place of the one that it learned on."""
-        meta, arrays = read_model(Path(folder))
-        task = None if env is None else open_task(env, env_args)
-        try:
-            agent: Agent[Any] = object.__new__(agent_class(meta["kind"]))
-            Agent.__init__(agent, task, backend=backend, baud=baud, progress=progress)
-            agent.config = CONFIGS[meta["kind"]](**meta["config"])
-            tables = {
-                n.removeprefix("words_"): v for n, v in arrays.items() if n.startswith("words_")
-            }
-            agent.image = register_map(agent.config).reset_image(meta["registers"] | tables)
-            agent.counters.update(meta["counters"])
-            agent.curve, agent._loaded_updates = meta["curve"], agent.counters["updates"]
-            if task is None:
-                agent.problem_name, agent._source = meta["problem"], meta["source"]
-            agent._restore(meta["state"], arrays)
-        except (KeyError, TypeError, ValueError, QfpgaError) as error:
-            raise QfpgaError(f"the saved agent in {folder} is damaged: {error!r}") from error
-        if task is not None:
-            agent._check_task(task)
-        return agent
-
     # For subclasses.
 
-    def _attach(self, device: Device) -> None:
-        """Load the device, and count from here on."""
-        device.write(self.image)
-        self._seen = device.counters()
+    def _judge(self) -> Task | None:
+        """The problem that the agent may play unasked: never one that may be real."""
+        task = self._eval_task or self._task
+        return (
+            task if task and task.env is not None and (self._eval_task or not task.real) else None
+        )
 
-    def _sync(self, device: Device) -> None:
-        """Bring `image` and `counters` up to date with the device."""
-        now, regmap = device.counters(), device.regmap
-        changing = regmap.windows if self._changing_tables is None else self._changing_tables
-        names = [n for n in regmap.stored if n in changing or n not in regmap.windows]
-        self.image = self.image | device.read(*names)
-        gained, self._seen = {name: now[name] - self._seen[name] for name in now}, now
-        if "cycles" in gained:
-            self._cycles = (self._cycles or 0) + gained.pop("cycles")
-        # The return is in words, whose worth changes when a table is rescaled.
-        del gained["total_return"]
-        self.counters.update(gained)
+    def _stepped(self, task: Task, copies: int, spacing: int, growth: float = 0.0) -> Experience:
+        if (self._state.settings.envs or 1) > task.walkers(copies).count:
+            raise QfpgaError(
+                f"{task.name} cannot be copied, so drop envs; or pass a vector environment"
+            )
+        walkers = partial(task.walkers, copies)
+        return Experience(
+            source=Source.LIVE, spacing=spacing, growth=growth, walkers=walkers, real=task.real
+        )
 
-    def _advise_on_link(self, device: Any) -> None:
-        if self.backend.is_serial and (trip := self._trip()):
-            beats, simulated = trip
-            linked = device.transport.seconds(beats * self.config.beat.itemsize)
-            if linked > 2 * simulated:
-                _log.warning(
-                    "note: %s carries about %.0f steps a second, so the simulator "
-                    "(--backend sim) would be faster",
-                    self.backend.name,
-                    beats / linked,
-                )
+    def _play(
+        self, policy: Greedy | None, episodes: int | None, seed: int | None, steps: int = 0
+    ) -> Evaluation:
+        """Play a policy, or else random actions. None leaves a choice to the agent."""
+        task, settings = self._played(), self._state.settings
+        if task is self._task and not task.has_spares:
+            self._run.end_episodes()
+        seed = settings.seed if seed is None else seed
+        if policy is None:
+            return results.play_randomly(task, seed, masked=settings.action_mask)
+        if episodes is None:
+            # Short episodes are noisy and cheap, so play many of them.
+            episodes = 2_000 if task.trusted_tables and not settings.action_mask else 100
+            steps = 0 if task.real else min(self._state.counters["steps"] // 5, 100_000)
+        return policy.play(task, episodes, seed, steps)
 
-    def whole_curve(self) -> list[dict[str, float]]:
-        """The curve as it is written out."""
-        return self.curve
+    def _evaluation(self, name: str, policy: Callable[[], Greedy] | None = None) -> Evaluation:
+        """An evaluation for the report, which is played once unless the agent learns more."""
+        steps = self.counters["steps"]
+        if self._evaluations.get(name, (-1,))[0] != steps:
+            self._evaluations[name] = steps, self._play(policy() if policy else None, None, None)
+        return self._evaluations[name][1]
 
+    def _played(self) -> Task:
+        task = self._eval_task or self.task
+        if task.env is None and task.problem is not None:
+            task = self._eval_task = reopen(self._state.source)
+        if task.env is None:
+            raise QfpgaError(
+                f"{task.name} cannot be played; name an environment with --problem, or with "
+                "eval_env="
+            )
+        return task
 
-def agent_class(kind: str) -> Any:
-    module, name = AGENTS[kind]
-    return getattr(import_module(module), name)
+    def _probe(self, task: Task) -> Sample:
+        if task.env is None or task.real or not self._needs_probe(task):
+            return Sample()
+        given, walkers = self._given, task.spare_walkers()
+        return probe(
+            walkers, task.actions.count, self.probe_steps, given.seed, masked=given.action_mask
+        )
 
+    def _needs_probe(self, task: Task) -> bool:
+        return True
 
-def load(folder: Folder, env: Any = None, **options: Any) -> Any:
-    """Open a saved agent of either kind; the options are those of `Agent.load`."""
-    return Agent.load(folder, env, **options)
+    def _start_afresh(self, sample: Sample) -> S:
+        self._sample, self._state = sample, self._new_state(self.task, self._given, sample)
+        self._state.given = self._names or ()
+        self._name_problem(self.task)
+        return self._state
 
+    def _name_problem(self, task: Task) -> None:
+        state = self._state
+        # A file's name may not be UTF-8, and this one goes into reports and pictures.
+        state.problem, state.source = task.name.encode(errors="replace").decode(), task.source
+        carried = isinstance(task.env, ProblemEnv) or state.image["source"] == Source.CHIP
+        state.tables, state.own_tables = task.problem if carried else None, task.trusted_tables
 
-def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    def _goal(self, updates: int | None, steps: int | None, *, live: bool) -> Goal:
+        state = self._state
+        each = state.settings.updates_a_step
+        if updates is not None and steps is not None:
+            raise QfpgaError("give updates or total_timesteps, not both")
+        if updates is None and steps is None:
+            return Goal.of_plan(state)
+        asked = whole(updates, "updates") if steps is None else whole(steps, "total_timesteps")
+        unplanned = not state.updates and not {"updates", "episodes"} & {*state.given}
+        if live and asked and unplanned and self._names is not None:
+            # Nothing is learned yet, so the rates can still fall over the run that is asked for.
+            planned = max(asked * (1 if steps is None else each), state.shortest_plan)
+            self._given = dataclasses.replace(self._given, updates=planned)
+            state.settings = self._new_state(self.task, self._given, self._sample).settings
+            self._run.write(state.settings.image())
+        return Goal(updates=asked) if steps is None else Goal(steps=asked)
+
+    @contextmanager
+    def _running(self, goal: Goal) -> Iterator[tuple[Any, Callable[[], bool]]]:
+        state, started = self._state, time.perf_counter()
+        total, unit = goal.measure()
+        bar = progress_bar(total, state.problem, unit, show=self.progress)
+        with deferred_interrupt() as interrupted, bar:
+            try:
+                yield bar, interrupted
+            except BaseException:
+                # The environment may be what failed, and then the device still has it all.
+                with suppress(QfpgaError):
+                    self._run.close()
+                self._run.end_episodes()
+                raise
+            self._run.close()
+            self._seconds += time.perf_counter() - started

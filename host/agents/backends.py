@@ -3,9 +3,8 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from qfpga.device.driver import Driver, identify
@@ -13,8 +12,11 @@ from qfpga.device.mmio import MmioTransport
 from qfpga.device.transport import Transport
 from qfpga.golden.cores import golden_model
 from qfpga.golden.device import Device
+from qfpga.golden.qhd.floating import FloatQHDModel
+from qfpga.golden.tabular.floating import FloatTabularModel
 from qfpga.spec.config import CoreConfig
 from qfpga.spec.errors import QfpgaError
+from qfpga.spec.qhd.config import QHDConfig
 
 Config = TypeVar("Config", bound=CoreConfig)
 
@@ -22,23 +24,33 @@ SOFTWARE = ("sim", "golden", "float")
 _PORT = re.compile(r"COM\d+|.*[/\\].*", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+_UNSEEN = ("lanes", "lut_ram", "deep_pipeline", "beat_registers", "pad_beats")
+"""Fields of a configuration that change no result."""
+
+_SLOW_LINK_SECONDS = 1e-4  # for a step; a simulator takes less
+
+
 class Backend:
-    """`sim`, `golden`, `float`, a serial port, or an object with `read` and `write` like MMIO's."""
+    """`sim`, `golden`, `float`, a serial port, a `Transport`, or an object like MMIO.
 
-    target: Any = "sim"
-    baud: int | None = None
+    Attributes:
+        device: A part of this backend to learn on, in place of the whole.
+    """
 
-    def __post_init__(self) -> None:
-        if isinstance(self.target, os.PathLike):
-            object.__setattr__(self, "target", os.path.abspath(self.target))  # noqa: PTH100
+    device: Device | None = None
+
+    def __init__(self, target: Any = None, baud: int | None = None) -> None:
+        if isinstance(target, os.PathLike):
+            target = os.path.abspath(target)  # noqa: PTH100
+        self.target: Any = "sim" if target is None else target
+        self.baud = baud
         if isinstance(self.target, str):
             known = self.target in SOFTWARE or bool(_PORT.fullmatch(self.target))
         else:
-            known = hasattr(self.target, "read") and hasattr(self.target, "write")
+            known = hasattr(target, "read") and hasattr(target, "write")
         if not known:
             raise QfpgaError(
-                f"unknown backend {self.target!r}: use sim, golden, float, "
+                f"unknown backend {target!r}: use sim, golden, float, "
                 "or a serial port such as /dev/ttyUSB0 or COM3"
             )
 
@@ -48,7 +60,7 @@ class Backend:
 
     @property
     def is_hardware(self) -> bool:
-        return not isinstance(self.target, str) or self.target not in SOFTWARE
+        return self.target not in SOFTWARE
 
     @property
     def is_serial(self) -> bool:
@@ -72,37 +84,65 @@ class Backend:
         for name, need in dataclasses.asdict(wanted).items():
             has = getattr(found, name)
             enough = has >= need if name in at_least or isinstance(need, bool) else has == need
-            if not enough and name not in free:
+            if not enough and name not in (*free, *_UNSEEN):
                 short.append(f"{name} {has} where {need} is needed")
         if short:
             raise self._misfit(wanted, f"a core with {', and '.join(short)}")
         return found
 
-    def open(self, config: Config, float_model: Callable[[Config], Device]) -> Device:
+    def open(self, config: CoreConfig) -> Device:
         """A device of this configuration, whose memory the caller must load."""
+        if self.device is not None:
+            return self.device
         if self.is_hardware:
-            self.fit(config, free=("lanes", "lut_ram", "deep_pipeline"))
+            self.fit(config)
             return Driver(self._transport())
         if self.target == "sim":
             # Only this backend needs Amaranth and a compiler, which are slow to find.
             from qfpga.sim.compiled import Simulator
 
             return Driver(Simulator.of(config))
-        return golden_model(config) if self.target == "golden" else float_model(config)
+        if self.target == "golden":
+            return golden_model(config)
+        model: Any = FloatQHDModel if isinstance(config, QHDConfig) else FloatTabularModel
+        return model(config)
+
+    def slow_link(self, device: Any, beats: int) -> str | None:
+        """A note, if the line holds back a live loop that sends this many beats together."""
+        if (
+            not self.is_serial
+            or (seconds := device.transport.seconds(beats * device.config.beat.itemsize) / beats)
+            < _SLOW_LINK_SECONDS
+        ):
+            return None
+        return f"{self.name} carries about {1 / seconds:.0f} steps a second"
 
     def _transport(self) -> Transport:
-        if not self.is_serial:
-            return MmioTransport(self.target)
-        from qfpga.device.serial import SerialTransport
+        if self.is_serial:
+            from qfpga.device.serial import SerialTransport
 
-        return SerialTransport.open(self.target, *([] if self.baud is None else [self.baud]))
+            return SerialTransport.open(self.target, *([] if self.baud is None else [self.baud]))
+        return (
+            _Lent(self.target) if hasattr(self.target, "exchange") else MmioTransport(self.target)
+        )
 
     def _misfit(self, wanted: CoreConfig, found: str) -> QfpgaError:
-        board = " --board kc705|genesys2" if self.is_serial else ""
+        board = " --board BOARD" if self.is_serial else ""
         return QfpgaError(
             f"{self.name} holds {found}; this builds one that fits: "
             f"qfpga generate {size_flags(wanted)}{board} --out DIR"
         )
+
+
+class _Lent:
+    """A user's transport, which is theirs to close."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.read, self.write = transport.read, transport.write
+        self.exchange, self.wait = transport.exchange, transport.wait
+
+    def close(self) -> None:
+        pass
 
 
 def size_flags(config: CoreConfig) -> str:

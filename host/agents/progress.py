@@ -1,6 +1,7 @@
 """What a long run owes whoever is watching: a progress bar, and a clean stop at Ctrl-C."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from tqdm import tqdm
 
 
 def progress_bar(total: int, label: str, unit: str = "updates", *, show: bool = True) -> Any:
-    """A tqdm bar, with the time left, on standard error; silent unless that is a terminal."""
+    """A tqdm bar, with the time left, on standard error; silent but in a terminal or a notebook."""
     return tqdm(
         total=total,
         desc=label,
@@ -18,7 +19,7 @@ def progress_bar(total: int, label: str, unit: str = "updates", *, show: bool = 
         unit_scale=total >= 10_000,
         leave=False,
         dynamic_ncols=True,
-        disable=None if show else True,
+        disable=True if not show else False if "ipykernel" in sys.modules else None,
     )
 
 
@@ -37,16 +38,18 @@ def deferred_interrupt() -> Iterator[Callable[[], bool]]:
         pressed = True
 
     # Only the main thread may set handlers, and a program's own handler is its own business.
-    ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
-    if ours:
-        signal.signal(signal.SIGINT, note)
+    ours = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if threading.current_thread() is threading.main_thread()
+        and signal.getsignal(number) is signal.default_int_handler
+    ]
+    for number in ours:
+        signal.signal(number, note)
     try:
         yield lambda: pressed
     finally:
-        if ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in ours:
+            signal.signal(number, signal.default_int_handler)
     if pressed:
         raise KeyboardInterrupt

@@ -1,5 +1,6 @@
 """Observations and actions as the rows and columns of a table."""
 
+import json
 import math
 import numbers
 from bisect import bisect_right
@@ -149,6 +150,12 @@ class Numbering:
             else (np.arange(low, low + size) for low, size in self._digits)
         )
         return np.stack(np.meshgrid(*values, indexing="ij"), axis=-1).reshape(self.count, -1)
+
+    def describe(self) -> str:
+        """For the header of an export."""
+        if len(self.form.get("names", ())) > 64:
+            return "the order of policy.csv, in the agent's folder"
+        return json.dumps(self.form)
 
     def _named(self, members: Any) -> Integers:
         given = np.asarray(members, object)

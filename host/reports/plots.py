@@ -1,24 +1,22 @@
 """Pictures. They are built without pyplot, so they need no display and touch no global state."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from qfpga.golden.problem import Floats, Integers, Layout
+from qfpga.golden.problem import Floats, Layout
+
+Records = Sequence[Mapping[str, float]]
 
 _MOST_ARROWS = 64 * 64
-
-
-def png(figure: Figure) -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120)
-    return image.getvalue()
+_MOST_POINTS = 200
+_FLATTENING = 20
 
 
 def axes(title: str, size: tuple[float, float] = (6.4, 4.0)) -> tuple[Figure, Axes]:
@@ -29,31 +27,91 @@ def axes(title: str, size: tuple[float, float] = (6.4, 4.0)) -> tuple[Figure, Ax
     return figure, plot
 
 
-def learning_curve(curve: Sequence[Mapping[str, float]], title: str) -> Figure:
-    """The greedy policy's return against updates; for a log, which has none, the mean value."""
-    column, label = "mean_return", "greedy policy's mean return"
-    if column not in curve[0]:
-        column, label = "mean_value", "mean learned value of the log's states"
+def learning_curve(
+    curve: Records,
+    episodes: Records,
+    title: str,
+    threshold: float | None,
+    kept: Mapping[str, float] | None,
+) -> Figure | None:
+    """Training's returns and the greedy policy's against updates; for a log, the mean value."""
+    column = "mean_return" if any("mean_return" in point for point in curve) else "mean_value"
+    points = [point for point in curve if column in point]
+    # An entry that covers many on-chip episodes is of short ones from anywhere, as a rule.
+    single = [episode for episode in episodes if "episodes" not in episode and episode["updates"]]
+    if not points and not single:
+        return None
     figure, plot = axes(title)
-    plot.plot([p["updates"] for p in curve], [p[column] for p in curve], marker="o", markersize=3)
-    _label_curve(plot, label)
+    if single:
+        parts = np.array_split(
+            [(e["updates"], e["return"]) for e in single], min(len(single), _MOST_POINTS)
+        )
+        means = np.array([part.mean(axis=0) for part in parts])
+        plot.plot(*means.T, color="0.6", linewidth=1, label="training episodes")
+    if points:
+        updates, mean = (np.array([point[key] for point in points]) for key in ("updates", column))
+        error = 1.96 * np.array([point.get("standard_error", 0) for point in points])
+        label = "greedy policy" + ", with its 95% band" * bool(error.any())
+        _band(plot, label, updates, mean, mean - error, mean + error)
+    if kept:
+        plot.plot(
+            kept["updates"],
+            kept["mean_return"],
+            "*",
+            color="C3",
+            markersize=13,
+            label="the policy kept",
+        )
+    _finish_curves(
+        plot, "return" if column == "mean_return" or single else "mean learned value", threshold
+    )
     return figure
 
 
-def confidence_bands(bands: Mapping[str, tuple[Any, Any, Any, Any]], title: str) -> Figure:
+def confidence_bands(
+    bands: Mapping[str, tuple[Any, Any, Any, Any]], title: str, label: str, threshold: float | None
+) -> Figure:
     """Learning curves by label, each as its updates, its mean and the two edges of its band."""
     figure, plot = axes(title, (7.2, 4.4))
-    for label, (updates, mean, low, high) in bands.items():
-        (line,) = plot.plot(updates, mean, label=label)
-        plot.fill_between(updates, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    _label_curve(plot, "greedy policy's mean return (95% band over seeds)")
-    for text in plot.legend().get_texts() if bands else ():
-        text.set_parse_math(False)
+    for name, band in bands.items():
+        _band(plot, name, *band)
+    _finish_curves(plot, f"{label} (95% band over seeds)", threshold)
     return figure
 
 
-def policy_map(layout: Layout, values: Floats, policy: Integers, title: str) -> Figure:
+def plane_map(
+    first: Floats,
+    second: Floats,
+    q: Floats,
+    numbers: tuple[int, int],
+    names: Sequence[str],
+    title: str,
+) -> Figure:
+    """The greedy action and its value, side by side, over two numbers of the observation."""
+    figure = Figure(figsize=(10, 4.2), layout="compressed")
+    figure.suptitle(title, parse_math=False)
+    actions, values = figure.subplots(1, 2, sharey=True)
+    unlearned = ~np.where(np.isfinite(q), q, 0).any(axis=2).T
+    colours = colormaps["tab10" if len(names) <= 10 else "turbo"]
+    palette = ListedColormap(
+        colours(np.arange(len(names)) if len(names) <= 10 else np.linspace(0, 1, len(names)))
+    )
+    chosen, best = (
+        np.ma.masked_array(each.T, unlearned) for each in (q.argmax(axis=2), q.max(axis=2))
+    )
+    mesh = actions.pcolormesh(first, second, chosen, cmap=palette, vmin=-0.5, vmax=len(names) - 0.5)
+    bar = figure.colorbar(mesh, label="greedy action")
+    bar.set_ticks(range(len(names)), labels=names, parse_math=False)
+    figure.colorbar(values.pcolormesh(first, second, best), label="learned value")
+    for plot in actions, values:
+        plot.set_xlabel(f"observation[{numbers[0]}]")
+    actions.set_ylabel(f"observation[{numbers[1]}]")
+    return figure
+
+
+def policy_map(layout: Layout, q: Floats, title: str) -> Figure:
     """Each cell's greedy move, as an arrow, over its value."""
+    values, policy = q.max(axis=1), q.argmax(axis=1)
     cells = np.array([list(row) for row in layout.rows])
     height, width = cells.shape
     floor = np.isin(cells, ["S", "."])
@@ -80,23 +138,42 @@ def policy_map(layout: Layout, values: Floats, policy: Integers, title: str) -> 
     return figure
 
 
-def table_map(q: Floats, policy: Integers, title: str) -> Figure:
+def table_map(q: Floats, title: str) -> Figure:
     """For a problem that is no grid: the table as a heat map, with a dot on each greedy action."""
     figure, plot = axes(title, (8.0, 3.6))
     heat = plot.imshow(q.T, cmap="viridis", aspect="auto", interpolation="nearest")
     figure.colorbar(heat, label="learned value")
     size = float(np.clip(3000 / len(q), 0.2, 30))
-    plot.scatter(range(len(q)), policy, s=size, color="red", linewidths=0)
+    plot.scatter(range(len(q)), q.argmax(axis=1), s=size, color="red", linewidths=0)
     plot.set(xlabel="state (a dot marks its greedy action)", ylabel="action")
     for axis in plot.xaxis, plot.yaxis:
         axis.set_major_locator(MaxNLocator(integer=True))
     return figure
 
 
-def _label_curve(plot: Axes, label: str) -> None:
+def _band(plot: Axes, label: str, updates: Any, mean: Any, low: Any, high: Any) -> None:
+    (line,) = plot.plot(updates, mean, marker=".", markersize=4, label=label)
+    plot.fill_between(updates, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def _finish_curves(plot: Axes, label: str, threshold: float | None) -> None:
     plot.set(xlabel="updates", ylabel=label)
-    updates = np.asarray(plot.lines[0].get_xdata()) if plot.lines else np.zeros(1)
-    if 0 < 100 * updates[0] < updates[-1] and np.median(updates) < updates[-1] / 10:
+    plot.grid(alpha=0.3)
+    if not plot.lines:
+        return
+    updates, values = np.concatenate([np.asarray(line.get_xydata()) for line in plot.lines]).T
+    if 0 < 100 * updates.min() < updates.max() and np.median(updates) < updates.max() / 10:
         plot.set_xscale("log")  # the points crowd at the start
     plot.xaxis.set_major_formatter(EngFormatter())
-    plot.grid(alpha=0.3)
+    # An episode that never ended can return a thousand times what the others do.
+    sizes = abs(values[values != 0])
+    if (
+        sizes.size
+        and sizes.max() > _FLATTENING * (usual := float(np.quantile(sizes, 0.2, method="lower")))
+        and abs(values).argmax() == values.argmin()
+    ):
+        plot.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)), linscale=2)
+    if threshold is not None:
+        plot.axhline(threshold, color="0.2", linestyle="--", linewidth=1, label="threshold")
+    for text in plot.legend().get_texts():
+        text.set_parse_math(False)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,10 @@ from qfpga.host.agents.qhd.agent import QHD
 from qfpga.host.agents.qhd.settings import PRESETS
 from qfpga.host.problems.tasks import open_task
 from qfpga.host.reports import plots
+from qfpga.host.reports.files import png_bytes
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.qhd.formats import INPUT_FRACTION_BITS
+from qfpga.synth.files import replace_files
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,12 @@ class Run:
 
 def run_one(grid: str, batch: int, seed: int, backend: str) -> Run:
     settings: dict[str, Any] = {"episodes": GRIDS[grid].episodes, "batch": batch, "seed": seed}
-    agent = QHD(grid, preset="tutorial", backend=backend, progress=False, **settings).learn()
+    agent = QHD(grid, preset="tutorial", backend=backend, progress=False, **settings)
+    agent.logs_notes = False
+    agent.learn()
     path = round(agent.evaluate_final(1).mean_length)
-    return Run(grid, batch, seed, np.array(agent.returns), path, agent.final.on_states(agent.task))
+    returns = np.array([episode["return"] for episode in agent.episodes])
+    return Run(grid, batch, seed, returns, path, np.asarray(agent.final.table()))
 
 
 def run_all(seeds: int, backend: str, executor: Executor) -> list[Run]:
@@ -102,12 +106,8 @@ def write_results(folder: Path, runs: Sequence[Run], backend: str) -> None:
     check_folder(folder)
     results = json.dumps({"backend": backend, "rows": summary(runs)}, indent=1)
     files = {RESULTS: f"{results}\n".encode()}
-    files |= zip(PICTURES, map(plots.png, _figures(runs)), strict=True)
-    with TemporaryDirectory(dir=folder, prefix=".saving-") as staging:
-        for name, content in files.items():
-            Path(staging, name).write_bytes(content)
-        for name in files:
-            Path(staging, name).replace(folder / name)
+    files |= zip(PICTURES, map(png_bytes, _figures(runs)), strict=True)
+    replace_files(folder, files)
 
 
 def _groups(runs: Sequence[Run]) -> list[list[Run]]:
@@ -134,7 +134,7 @@ def _figures(runs: Sequence[Run]) -> Iterator[Any]:
         run, problem = groups[1][0], open_task(grid).problem
         assert problem is not None and problem.layout is not None
         title = f"{grid}: greedy policy, batch {run.batch}, seed {run.seed}"
-        yield plots.policy_map(problem.layout, run.q.max(axis=1), run.q.argmax(axis=1), title)
+        yield plots.policy_map(problem.layout, run.q, title)
 
 
 def _similarity() -> Any:

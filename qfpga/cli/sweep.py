@@ -1,6 +1,7 @@
 """`qfpga sweep`."""
 
 import json
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,20 @@ from typing import Any
 import click
 
 from qfpga.cli import agent_options as options
+from qfpga.cli.rescue import rescue
+from qfpga.host.agents.catalogue import SETTINGS
+from qfpga.host.agents.settings import literal
 
 
 def _grid(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    return {
-        name.replace("-", "_"): [options.literal(value.strip()) for value in values.split(",")]
-        for name, values in options.assignments(ctx, param, texts).items()
-    }
+    grid = {}
+    for key, text in options.assignments(ctx, param, texts).items():
+        name = key.replace("-", "_")
+        parse = SETTINGS[name][1]["kind"].parse if name in SETTINGS else literal
+        # Brackets hold one value that has commas of its own.
+        values = re.findall(r"[\[(]([^\])]*)[\])]|([^,\s][^,]*)", text)
+        grid[name] = [parse((several or one).strip()) for several, one in values]
+    return grid
 
 
 @click.command()
@@ -31,7 +39,8 @@ def _grid(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
     click.option(
         "--lanes",
         type=int,
-        help="Tabular agents that share one core. [default: all that a board has, or else 1]",
+        help="Tabular: agents that share one core [default: all that a board has, or else 1]. "
+        "QHD: dimensions handled in a clock.",
     ),
     click.option(
         "--jobs", type=click.IntRange(min=1), help="Local processes. [default: one a processor]"
@@ -39,15 +48,13 @@ def _grid(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
     click.option("--dask", metavar="ADDRESS|local", help="Run on this Dask cluster instead."),
     options.AGENT,
     options.ENV_ARGS,
-    *options.COMMON_OPTIONS,
-    *options.TABULAR_OPTIONS,
-    *options.QHD_OPTIONS,
-    *options.BACKEND_OPTIONS,
+    *options.setting_options("seed", "lanes"),
+    *options.PLACES,
     click.option(
         "--out",
         type=click.Path(path_type=Path),
         metavar="DIR",
-        help="Write runs.csv, summary.csv and curves.png here.",
+        help="Write the runs, their summary, their episodes and pictures here.",
     ),
     options.JSON,
 )
@@ -63,15 +70,23 @@ def command(
 ) -> None:
     """Train on PROBLEM for every seed at every point of a grid of settings."""
     from qfpga.host.studies.executors import open_executor
-    from qfpga.host.studies.sweep import check_unused, sweep
+    from qfpga.host.studies.sweep import sweep
+    from qfpga.host.studies.sweep_results import check_unused
 
     if out is not None:
         check_unused(out)
-    with ExitStack() as stack:
-        executor = stack.enter_context(open_executor(jobs, dask)) if jobs or dask else None
-        result = sweep(problem, grid, agent=kind, executor=executor, **options.given(keywords))
-    if out is not None:
-        result.save(out)
+    result = None
+    try:
+        with options.running(as_json), ExitStack() as stack:
+            executor = stack.enter_context(open_executor(jobs, dask)) if jobs or dask else None
+            result = sweep(problem, grid, agent=kind, executor=executor, **options.given(keywords))
+            if out is not None:
+                result.save(out)
+    except BaseException as error:
+        if (finished := result or getattr(error, "sweep", None)) and finished.runs:
+            folder = rescue(finished.save, out, out_is_free=True)
+            click.echo(f"saved the {len(finished.runs):,} finished runs in {folder}", err=True)
+        raise
     summary = result.summary()
     if as_json:
         click.echo(json.dumps({"summary": summary, "runs": result.table()}))

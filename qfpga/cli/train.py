@@ -2,15 +2,16 @@
 
 import json
 import sys
-import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from qfpga.cli import agent_options as options
+from qfpga.cli.rescue import rescue
+from qfpga.host.agents.settings import flag
 from qfpga.spec.errors import QfpgaError
 
 
@@ -19,12 +20,8 @@ from qfpga.spec.errors import QfpgaError
 @options.with_options(
     options.AGENT,
     options.ENV_ARGS,
-    click.option("--seed", type=int, help="[default: 0]"),
-    *options.COMMON_OPTIONS,
-    *options.TABULAR_OPTIONS,
-    *options.QHD_OPTIONS,
-    click.option("--lanes", type=int, help="QHD: dimensions handled in a clock. [default: 8]"),
-    *options.BACKEND_OPTIONS,
+    *options.setting_options(),
+    *options.PLACES,
     click.option(
         "--resume",
         type=click.Path(path_type=Path),
@@ -43,8 +40,6 @@ def command(
     problem: str | None,
     kind: str | None,
     env_args: dict[str, Any],
-    backend: str,
-    baud: int | None,
     resume: Path | None,
     out: Path | None,
     as_json: bool,
@@ -52,79 +47,62 @@ def command(
 ) -> None:
     """Train an agent on PROBLEM.
 
-    PROBLEM is a Gymnasium id (or module:Id for your own), gridRxC, a text map, or a CSV log with
-    the columns state, action, reward, next_state and terminated.
+    PROBLEM is a Gymnasium id (or module:Id for your own), gridRxC, a text map, or a log (.csv or
+    .npz) with the columns state, action, reward, next_state and terminated.
     """
-    from qfpga.host.agents.agent import agent_class, load
     from qfpga.host.agents.backends import size_flags
+    from qfpga.host.agents.loading import AGENTS, agent_kind, load
     from qfpga.host.agents.saving import check_writable
     from qfpga.host.problems.tasks import open_task
+    from qfpga.host.reports.text import arrows, run_lines
 
+    places = {name: settings.pop(name) for name in ("eval_env", "backend", "baud")}
     settings, updates = options.given(settings), None
     if out is not None:
         check_writable(out)
-    # An environment may print, and standard output is for the result.
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+    with options.running(as_json):
         if resume is not None:
             updates = settings.pop("updates", None)
-            if flag := next(iter(settings), "agent" if kind else None):
-                raise QfpgaError(
-                    f"a resumed agent keeps its settings; drop --{flag.replace('_', '-')}"
-                )
+            if name := next(iter(settings), "agent" if kind else None):
+                raise QfpgaError(f"a resumed agent keeps its settings; drop {flag(name)}")
             if env_args and problem is None:
                 raise QfpgaError("--env-arg needs the PROBLEM that it applies to")
-            agent = load(resume, problem, env_args=env_args, backend=backend, baud=baud)
+            agent = load(resume, problem, env_args=env_args, **places)
         elif problem is None:
             raise click.UsageError("Missing argument 'PROBLEM'.")
         else:
             task = open_task(problem, env_args)
-            chosen = agent_class(kind or ("tabular" if task.discrete else "qhd"))
-            agent = chosen(task, backend=backend, baud=baud, **settings)
+            agent = AGENTS[agent_kind(kind, task, settings.get("bins"))](task, **places, **settings)
+        agent.logs_notes, before = False, agent.updates
+        out_is_free = out is not None and not (out / "model.npz").exists()
         try:
-            agent.learn(updates)
-            report = agent.report()
-        except (KeyboardInterrupt, Exception):
-            _rescue(agent, out)
+            report = agent.learn(updates).report()
+            if out is not None:
+                agent.save(out)
+        except BaseException as error:
+            if agent.updates > before and (out or isinstance(error, KeyboardInterrupt)):
+                folder = rescue(partial(agent.save, evaluate=False), out, out_is_free=out_is_free)
+                click.echo(
+                    f"saved {agent.updates:,} updates in {folder}; --resume goes on from there",
+                    err=True,
+                )
             raise
-        if out is not None:
-            agent.save(out)
     if as_json:
         click.echo(json.dumps(report))
     else:
-        core = f"core: {size_flags(agent.config)}"
+        layout = agent.task.problem and agent.task.problem.layout
+        grid = arrows(layout, agent.predict(range(agent.task.problem.states))[0]) if layout else []
         saved = [] if out is None else [f"saved: {out}"]
-        _print([core, *agent.describe(report), *_common_lines(report), *saved])
+        _print(
+            [
+                f"core: {size_flags(agent.config)}",
+                *(f"  {row}" for row in grid),
+                *run_lines(report),
+                *saved,
+            ]
+        )
     for note in report["notes"]:
-        if note not in agent.warned:
-            click.echo(f"note: {note}", err=True)
-
-
-def _rescue(agent: Any, out: Path | None) -> None:
-    """Save what a run that was cut short has learned, though never over an earlier agent."""
-    if not agent.counters["updates"]:
-        return
-    interrupted = isinstance(sys.exception(), KeyboardInterrupt)
-    if out is None or (not interrupted and (out / "model.npz").exists()):
-        if out is None and not interrupted:
-            return
-        out = Path(tempfile.mkdtemp(prefix="qfpga-"))
-    agent.save(out, evaluate=False)
-    click.echo(
-        f"saved {agent.counters['updates']:,} updates in {out}; --resume goes on from there",
-        err=True,
-    )
-
-
-def _common_lines(report: Mapping[str, Any]) -> Iterable[str]:
-    updates = report["updates"]
-    line = f"updates: {updates:,} on {report['backend']}"
-    line += f", of which {report['writes'] / max(updates, 1):.1%} wrote"
-    yield f"{line} and {report['saturations']:,} saturated, in {report['seconds']:.1f} s"
-    if cycles := report.get("cycles"):
-        rate = (updates - report.get("resumed_at_update", 0)) / cycles
-        yield f"clocks: {cycles:,} counted, {rate:.3g} updates a clock"
-    if "evaluation" in report:
-        yield options.return_line(report["evaluation"])
+        click.echo(f"note: {note}", err=True)
 
 
 def _print(lines: Iterable[str]) -> None:

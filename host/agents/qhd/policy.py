@@ -1,60 +1,96 @@
-"""A model's greedy policy, computed on the host exactly as the core computes it."""
+"""A model's greedy policy, and models that start from given values."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qfpga.golden.problem import Floats, Integers
+from qfpga.golden.qhd.floating import FloatQHDModel
 from qfpga.golden.qhd.model import QHDModel
-from qfpga.host.agents.qhd.scaling import Scaling
-from qfpga.host.problems.evaluation import Evaluation, play, play_tables
-from qfpga.host.problems.tasks import Task
+from qfpga.host.agents.policy import Greedy, Plane, check_axes
+from qfpga.host.agents.qhd.state import QHDState
 from qfpga.spec.errors import QfpgaError
 
+_PLANE_POINTS = 80
+_CONSTANT_SHARE = 8
 
-class Greedy:
-    """Of equal values it takes the first, where the core draws one.
 
+class ModelPolicy(Greedy):
+    """
     Attributes:
         model: Holds the words, and is the policy's own.
-        fraction_bits: A Q-value is worth its word times `2**-fraction_bits`.
     """
 
-    def __init__(self, model: QHDModel, scaling: Scaling, fraction_bits: int) -> None:
-        self.model, self.scaling, self.fraction_bits = model, scaling, fraction_bits
+    def __init__(self, state: QHDState, words: Integers, fraction_bits: int) -> None:
+        super().__init__(state.actions, 2.0**fraction_bits, masked=state.settings.action_mask)
+        config = dataclasses.replace(state.config, buffer=2, target=False)
+        image = {"model": words, "theta": state.image["theta"], "bias": state.image["bias"]}
+        self.model = (FloatQHDModel if state.floating else QHDModel)(config, image)
+        self.model_words, self.fraction_bits, self.scaling = words, fraction_bits, state.scaling
 
-    def values(self, observation: Any) -> Floats:
-        """Q for one observation or a batch, with the actions along the last axis."""
-        words = self.scaling.words(observation)
-        rows = [self.model.values(row) for row in words.reshape(-1, words.shape[-1])]
-        values = np.ldexp(np.array(rows, float), -self.fraction_bits)
-        return values.reshape(*words.shape[:-1], self.model.config.actions)
+    def words(self, observation: Any, *, masked: bool = False) -> NDArray[Any]:
+        inputs = self.scaling.words(observation)
+        rows = [self.model.values(row) for row in inputs.reshape(-1, inputs.shape[-1])]
+        return np.array(rows).reshape(*inputs.shape[:-1], self.actions.count)
 
-    def choose(self, values: Floats, masks: Any = None) -> Integers:
-        """The allowed action of greatest value, counted from 0."""
-        if masks is not None:
-            allowed, actions = np.asarray(masks, bool), self.model.config.actions
-            if allowed.shape[-1:] != (actions,) or not allowed.any(axis=-1).all():
-                raise QfpgaError(f"a mask needs {actions} flags, and one of them set")
-            values = np.where(allowed, values, -np.inf)
-        return np.asarray(values.argmax(axis=-1))
-
-    def on_states(self, task: Task) -> Floats:
-        """Q for every state of a problem that has tables."""
-        assert task.problem is not None
-        return self.values(
-            np.arange(task.problem.states) + getattr(task.observation_space, "start", 0)
+    def table(self) -> Floats | None:
+        features = self.scaling.features
+        if "shape" in features.form or features.numbering.count > _PLANE_POINTS**2:
+            return None
+        return (
+            self.words(features.numbering.labels(np.arange(features.numbering.count))) / self.scale
         )
 
-    def play(self, task: Task, episodes: int, seed: int, *, masked: bool) -> Evaluation:
-        if task.problem is not None and not masked:
-            return play_tables(self.choose(self.on_states(task)), task.problem, episodes, seed)
-        first, words, values = int(task.action_space.start), self.scaling.words, self.model.values
+    def plane(self, axes: tuple[int, int], at: Any) -> Plane | None:
+        """Without `at`, the other numbers are at the middles of their ranges."""
+        scaling = self.scaling
+        if "shape" not in scaling.features.form or scaling.features.count < 2:
+            return None
+        check_axes(axes, scaling.features.count)
+        across = np.linspace(-1, 1, _PLANE_POINTS)
+        first, second = (scaling.centre[k] + scaling.scale[k] * across for k in axes)
+        points = np.tile(
+            scaling.centre if at is None else scaling.features(at), (len(first), len(second), 1)
+        )
+        points[..., axes[0]], points[..., axes[1]] = first[:, None], second
+        shaped = points.reshape(*points.shape[:2], *scaling.features.form["shape"])
+        return first, second, self.words(shaped) / self.scale
 
-        def act(observation: Any, mask: Any) -> int:
-            row = values(words(observation))
-            if masked and np.any(mask):
-                return first + int(self.choose(np.array(row), mask))
-            return first + row.index(max(row))
 
-        return play(lambda seen, masks: list(map(act, seen, masks)), task.walkers(), episodes, seed)
+def start_from(state: QHDState, values: Any) -> None:
+    """Give a new model these values: one number for all, or a table for discrete observations."""
+    config, features = state.config, state.features
+    if not np.ndim(values):
+        # Dimensions that no input turns are the same everywhere, so they can hold a constant.
+        for name in "theta", "bias":
+            state.image[name][: config.dim // _CONSTANT_SHARE] = 0
+        inputs, values = (
+            np.zeros((1, config.inputs), np.int16),
+            np.full((1, config.actions), values),
+        )
+        used = 2 * (config.dim // _CONSTANT_SHARE)
+    elif "shape" in features.form or np.shape(values) != (features.numbering.count, config.actions):
+        raise QfpgaError(
+            "a table of values needs discrete observations, and a row for each of them"
+        )
+    else:
+        inputs, used = (
+            state.scaling.words(features.numbering.labels(np.arange(len(values)))),
+            2 * config.dim,
+        )
+    encoded = ModelPolicy(state, state.image["model"], 0).model.encode(inputs)[:, :used]
+    model = np.zeros((2 * config.dim, config.actions))
+    model[:used] = np.linalg.lstsq(
+        encoded, values * state.scale * 2.0**config.value_shift, rcond=1e-3
+    )[0]
+    spare_bits = config.bits - 2 - int(abs(model).max()).bit_length()
+    state.fraction_bits += min(spare_bits, 0)
+    words = (
+        np.rint(model * 2.0 ** min(spare_bits, 0))
+        .astype(np.int64)
+        .reshape(config.dim, 2, -1)
+        .swapaxes(0, 1)
+    )
+    state.image |= {name: words.copy() for name in ("model", "target_model") if name in state.image}

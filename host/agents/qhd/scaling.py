@@ -45,20 +45,20 @@ class Features:
             return cls({"shape": list(space.shape)})
         if task.problem is not None and (layout := task.problem.layout) is not None:
             return cls({"grid": [len(layout.rows), len(layout.rows[0])]})
-        if (numbering := Numbering.of_space(space)) is None:
+        if task.observations is None:
             raise QfpgaError(
                 f"{task.name} has {type(space).__name__} observations; wrap it in "
                 "gymnasium.wrappers.FlattenObservation"
             )
-        return cls({"numbering": numbering.form})
+        return cls({"numbering": task.observations.form})
 
     @cached_property
     def count(self) -> int:
         if "shape" in self.form:
             return math.prod(self.form["shape"])
-        return 2 if "grid" in self.form else max((self._numbering.count - 1).bit_length(), 1)
+        return 2 if "grid" in self.form else max((self.numbering.count - 1).bit_length(), 1)
 
-    def limits(self, space: spaces.Space[Any]) -> tuple[Floats, Floats]:
+    def limits(self, space: spaces.Space[Any] | None) -> tuple[Floats, Floats]:
         """Each number's least and greatest value, as far as the space says."""
         if isinstance(space, spaces.Box):
             return space.low.astype(float).ravel(), space.high.astype(float).ravel()
@@ -67,7 +67,7 @@ class Features:
     def __call__(self, observation: Any) -> Floats:
         """The numbers of one observation, or of a batch, along the last axis."""
         if "shape" not in self.form:
-            number = self._numbering.indices(observation)[..., None]
+            number = self.numbering.indices(observation)[..., None]
             if "grid" in self.form:
                 return np.concatenate(np.divmod(number, self.form["grid"][1]), -1, dtype=float)
             return (number >> np.arange(self.count) & 1).astype(float)
@@ -89,7 +89,8 @@ class Features:
         return "the bits of the observation's number, lowest first"
 
     @cached_property
-    def _numbering(self) -> Numbering:
+    def numbering(self) -> Numbering:
+        """Of observations that are no `Box`."""
         if "grid" in self.form:
             return Numbering.of_labels(math.prod(self.form["grid"]))
         return Numbering(self.form["numbering"])
@@ -112,6 +113,12 @@ class Scaling:
         if math.isnan(held.sum()):
             raise QfpgaError(f"input {np.argwhere(np.isnan(held))[0, -1]} of an observation is NaN")
         return np.rint(held).astype("<i2")
+
+    def bits(self, observation: Any) -> int:
+        """The words of one observation as one number, the first input lowest."""
+        if (words := self.words(observation)).ndim != 1:
+            raise QfpgaError(f"this takes one observation, not a batch of {len(words)}")
+        return int.from_bytes(words.tobytes(), "little")
 
     @cached_property
     def _arrays(self) -> tuple[Floats, ...]:

@@ -1,364 +1,406 @@
 """The tabular agent."""
 
+import copy
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Any, ClassVar
+import json
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from qfpga.golden.device import Device
-from qfpga.golden.fixed import round_shift
-from qfpga.golden.problem import Flags, Floats, Integers, Layout, Problem
-from qfpga.golden.tabular.floating import FloatTabularModel
+from qfpga.golden.problem import Floats, Integers
 from qfpga.host.agents.agent import Agent
-from qfpga.host.agents.saving import Arrays
-from qfpga.host.agents.tabular import reporting
-from qfpga.host.agents.tabular.experience import Experience
-from qfpga.host.agents.tabular.number_format import WIDEST, NumberFormat, fit_format
-from qfpga.host.agents.tabular.on_chip import OnChip
-from qfpga.host.agents.tabular.recorded import Recorded
-from qfpga.host.agents.tabular.settings import Settings
-from qfpga.host.agents.tabular.sizing import numberings, unneeded, wanted_core, why_stepped
-from qfpga.host.agents.tabular.stepped import Stepped
-from qfpga.host.problems.evaluation import Evaluation, Policy, play, play_tables
-from qfpga.host.problems.gym_tables import ProblemEnv
+from qfpga.host.agents.live import Sample
+from qfpga.host.agents.recorded import feed_rows
+from qfpga.host.agents.run import Experience
+from qfpga.host.agents.settings import VALUES
+from qfpga.host.agents.tabular import settling
+from qfpga.host.agents.tabular.averages import Averages, Solution
+from qfpga.host.agents.tabular.number_format import NumberFormat, fit_format
+from qfpga.host.agents.tabular.on_chip import chip_image, settled
+from qfpga.host.agents.tabular.planning import (
+    check_table,
+    columns_of,
+    first_state,
+    rows_of,
+    settles,
+    source_of,
+    why_stepped,
+)
+from qfpga.host.agents.tabular.policy import TablePolicy
+from qfpga.host.agents.tabular.settings import TabularSettings
+from qfpga.host.agents.tabular.state import TabularState
+from qfpga.host.agents.tabular.surveys import Survey, survey_log, survey_steps, survey_tables
+from qfpga.host.problems.evaluation import episode_limit
+from qfpga.host.problems.logs import Log
 from qfpga.host.problems.observations import Numbering
-from qfpga.host.problems.tasks import Task, open_task
+from qfpga.host.problems.tasks import Task
 from qfpga.spec.cores import register_map
 from qfpga.spec.errors import QfpgaError
-from qfpga.spec.numbers import rate_value, word_range
+from qfpga.spec.numbers import rate_word
 from qfpga.spec.regmap import Source
-from qfpga.spec.rng import seed_word
 from qfpga.spec.tabular.config import TabularConfig
 
-_PROBLEM_ARRAYS = ("probability", "next_state", "reward", "terminated", "start")
+_COPIES = 16  # of an environment that can be copied; they share each trip to the core
+_QUIET_VISITS = (
+    32  # of each pair with no write, before a table is worth reading to see if it is done
+)
 
 
-class QLearning(Agent[TabularConfig]):
-    """Tabular Q-learning or SARSA, on the circuit.
+class QLearning(Agent[TabularState]):
+    """Tabular Q-learning or SARSA, on the circuit. Its arguments are those of `Agent`."""
 
-    Args:
-        env: A Gymnasium environment, vector environment or id; `gridRxC`; the path of a text map
-            or a CSV log; or a `qfpga.Problem`.
-        env_args: Options for a problem that is given by name.
-        backend: `sim`, `golden`, `float`, a serial port, or an object like PYNQ's `MMIO`.
-        progress: Show a progress bar, if standard error is a terminal.
-        **settings: The flags of `qfpga train`, which `Settings` lists.
+    settings_type = TabularSettings
+    probe_steps = 1_000
+    patience = 600.0
 
-    Attributes:
-        format: Where the binary point is. It moves if values outgrow it.
-        known: The pairs that the log showed, or that an action mask allowed, states x actions.
-    """
-
-    _changing_tables: ClassVar[Sequence[str]] = (
-        "q",
-        "walker_state",
-        "walker_action",
-        "walker_fresh",
-        "walker_age",
-    )
-
-    def __init__(
-        self,
-        env: Any,
-        *,
-        env_args: Mapping[str, Any] | None = None,
-        backend: Any = "sim",
-        baud: int | None = None,
-        progress: bool = True,
-        **settings: Any,
-    ) -> None:
-        self.settings = given = Settings.of(settings)
-        task = open_task(env, env_args)
-        super().__init__(task, backend=backend, baud=baud, progress=progress)
-        self.observations, self.actions = numberings(task)
-        shape = self.observations.count, self.actions.count
-        self.config = wanted_core(task, given, *shape)
-        self.known: Flags = np.zeros(shape, bool)
-        if task.log is not None:
-            self.known[task.log.state, task.log.action] = True
-        self.log_start, self._log_rows = 0, len(task.log or ())
-        self.rescales = 0
-
-        experience = self.experience()
-        survey = experience.survey()
-        if given.increase_only and survey.deterministic is False:
-            raise QfpgaError(
-                f"the increase filter keeps each pair's luckiest outcome, so it learns wrong "
-                f"values on {task.name}, which is stochastic; use --write-filter changed"
-            )
-        sizes = survey.reach, survey.small_reward, survey.detail
-        bits = WIDEST if self.backend.name == "float" else fit_format(given.bits, *sizes).bits
-        planned = given.completed(experience.source, survey, bits)
-        self.config = self.backend.fit(
-            dataclasses.replace(self.config, bits=bits),
-            at_least=("states", "outcomes", "walkers", "age_bits"),
-            free=unneeded(given, planned, task, experience.source),
-        )
-        self.format = fit_format(self.config.bits, *sizes)
-        self.small_reward = survey.small_reward
-        self.settings = given.completed(experience.source, survey, self.config.bits)
-        self._may_stop_early = given.updates is None
-        start = int(np.floor(survey.low_start * self.format.scale)) if given.increase_only else 0
-        self.image = register_map(self.config).reset_image(
-            {"q": start, "random": seed_word(given.seed)}
-            | self.settings.image()
-            | experience.first_image()
-            | {"source": experience.source}
-        )
+    _log: Log | None = None
+    _solution: Solution | None = None
+    _policy: tuple[Any, Any, TablePolicy] | None = None
 
     @property
-    def updates(self) -> int:
-        return self.counters["updates"]
+    def observations(self) -> Numbering:
+        """The table's rows: `observations.index(observation)` gives one."""
+        return self._state.observations
 
     @property
-    def planned_updates(self) -> int:
-        return self.settings.updates or 0
+    def format(self) -> NumberFormat:
+        return self._state.format
 
     @property
     def q_table(self) -> Floats:
-        """The learned values, states x actions."""
-        return np.asarray(self.image["q"][: self.observations.count] / self.format.scale)
+        """The learned values, states x actions. To change them, assign a whole table."""
+        q = self.state.q
+        q.flags.writeable = False
+        return q
 
-    @property
-    def allowed(self) -> Flags:
-        """The actions that the policy chooses from: the known ones, or all if none is known."""
-        return self.known | ~self.known.any(axis=1, keepdims=True)
+    @q_table.setter
+    def q_table(self, values: Any) -> None:
+        state = self.state
+        check_table(values := VALUES.check(values, "q_table"), state.known.shape)
+        self._run.close()
+        values = np.where(state.words == state.least, 0, values)
+        if (reach := float(abs(values).max())) > state.format.limit:
+            state.rescale(NumberFormat.reaching(state.config.bits, reach).fraction_bits)
+        state.set_words(
+            np.where(state.words == state.least, state.least, state.format.words(values))
+        )
+        self._evaluations.clear()
 
     @property
     def policy(self) -> Integers:
         """Each state's greedy action, as a column of `q_table`. Of equals, the first."""
-        return np.asarray(np.where(self.allowed, self.q_table, -np.inf).argmax(axis=1))
-
-    @cached_property
-    def optimal_q(self) -> Floats:
-        """What the table should become, by value iteration on the problem's tables."""
-        if self.task.problem is None:
-            raise QfpgaError(f"the optimum of {self.problem_name} is unknown: it has no tables")
-        return self.task.problem.optimal_q(self.settings.gamma)
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
-        action_masks: Any = None,
-    ) -> tuple[Any, None]:
-        """The greedy action for one observation or a batch, as Stable-Baselines3 returns it.
-
-        `action_masks` flags the allowed actions. `deterministic=False` explores, at the epsilon
-        that learning has reached.
-        """
-        rows = self.observations.indices(observation)
-        if action_masks is None:
-            allowed = self.known[rows] | ~self.known[rows].any(axis=-1, keepdims=True)
-        else:
-            allowed = np.asarray(action_masks, bool)
-            if allowed.shape[-1:] != (self.actions.count,) or not allowed.any(axis=-1).all():
-                raise QfpgaError(f"a mask needs {self.actions.count} flags, and one of them set")
-        values = self.image["q"][rows]
-        if not deterministic:
-            explores = self._rng.random((*rows.shape, 1)) < self.rate("epsilon")
-            values = np.where(explores, self._rng.random(values.shape), values)
-        return self.actions.labels(np.where(allowed, values, -np.inf).argmax(axis=-1)), None
-
-    def rate(self, name: str) -> float:
-        """The alpha or the epsilon that learning has reached."""
-        return rate_value(max(self.image[name], self.image.get(f"{name}_floor", 0)))
+        return np.asarray(self._greedy().table_words.argmax(axis=1))
 
     def deployment(self) -> tuple[TabularConfig, dict[str, Any], list[str]]:
-        # A log's unseen pairs are baked in as the least word, so they need no mask to lose.
-        masks = self.settings.action_mask and self.image["source"] == Source.LIVE
-        states, bits = max(self.observations.count, 2), self.config.bits
+        state, policy = self.state, self._greedy()
+        states, bits, actions = (
+            max(state.observations.count, 2),
+            state.config.bits,
+            state.config.actions,
+        )
         config = TabularConfig(
-            states=states, actions=self.actions.count, bits=bits, outcomes=0, walkers=1, masks=masks
+            states=states, actions=actions, bits=bits, outcomes=0, walkers=1, masks=policy.masked
         )
-        words = self.image["q"][:states].copy()
-        if not masks:
-            words[: len(self.known)][~self.allowed] = word_range(bits)[0]
-        rates = ("gamma", "alpha", "alpha_floor", "epsilon", "epsilon_floor", "rule", "random")
-        image = {name: self.image[name] for name in rates if name in self.image}
+        words = state.image["q"][:states].copy()
+        words[: state.observations.count] = state.words if policy.masked else state.policy_words
+        image: dict[str, Any] = {
+            name: state.image[name] for name in ("gamma", "rule", "random") if name in state.image
+        }
+        image |= {name: rate_word(state.rate(name)) for name in ("alpha", "epsilon")}
         image |= {"q": words, "source": Source.LIVE, "learn": 0}
-        return config, image, reporting.header(self)
+        image["safe_action"] = int(state.allowed.any(axis=0).argmax())
+        header = [
+            f"An agent for {json.dumps(state.problem)}, after {state.updates:,} updates.",
+            f"A table word or a reward is worth word * 2^{-state.fraction_bits}.",
+            "An observation is a row of the table, counted from 0 with the last component fastest, "
+            f"in {state.observations.describe()}.",
+            f"An action is a column, counted from 0, in {state.actions.describe()}.",
+        ]
+        return config, image, header
 
-    def describe(self, report: Mapping[str, Any]) -> list[str]:
-        return reporting.lines(self, report)
+    def _needs_probe(self, task: Task) -> bool:
+        return source_of(task, self._given) == Source.LIVE
 
-    # For its experience.
+    def _new_state(self, task: Task, given: TabularSettings, sample: Sample) -> TabularState:
+        source = source_of(task, given)
+        given = dataclasses.replace(given, settle=settles(given, self._names or (), source))
+        rows, columns = rows_of(task, given.bins, sample), columns_of(task)
+        if task.log and self._eval_task and _relayable(rows, columns, self._eval_task):
+            rows, columns = rows_of(self._eval_task, None, sample), self._eval_task.actions
+        averages, survey = self._survey(task, given, rows, columns, sample, None)
+        state = first_state(task, given, rows, columns, survey, self.backend)
+        if source == Source.CHIP and task.problem:
+            first = chip_image(state, task.problem, walkers=True)
+            state.image |= register_map(state.config).checked(first)
+        elif task.log and survey.solution:
+            state.averages, state.log_digest = averages, task.log.digest
+            settling.bar_unseen(state, survey.solution)
+        else:
+            state.provisional = not sample.steps and (given.bins is not None or given.increase_only)
+        return state
 
-    def experience(self) -> Experience:
-        if self.task.log is not None:
-            return Recorded(self)
-        stepped = why_stepped(self.task, self.settings, self.config.outcomes)
-        return Stepped(self) if stepped else OnChip(self)
-
-    def give_to(self, device: Device) -> None:
-        """Load the device with the agent, forgetting whatever it did since `take_from`."""
-        self._attach(device)
-
-    def take_from(self, device: Device) -> None:
-        self._sync(device)
-
-    def saturated_on(self, device: Device) -> bool:
-        return device.counters()["saturations"] > self._seen["saturations"]
-
-    def can_rescale(self) -> bool:
-        """Whether the table can give up a fraction bit, and still tell rewards from nothing."""
-        return 2 * self.format.resolution <= self.small_reward
-
-    def rescale(self, fraction_bits: int) -> None:
-        """Move the binary point. It moves left only while the table is all zero."""
-        if (shift := self.format.fraction_bits - fraction_bits) > 0:
-            self.rescales += bool(self.image["q"].any())
-            self.image = self.image | {"q": round_shift(self.image["q"], min(shift, 33))}
-        self.format = NumberFormat(self.config.bits, fraction_bits)
-
-    def greedy_policy(self) -> Policy:
-        if self.settings.action_mask:
-            return lambda seen, masks: [
-                int(self.predict(one, action_masks=mask if np.any(mask) else None)[0])
-                for one, mask in zip(seen, masks, strict=True)
-            ]
-        index, chosen = self.observations.index, self.actions.labels(self.policy).tolist()
-        return lambda seen, _: [chosen[index(one)] for one in seen]
-
-    def pass_mark(self, experience: Experience) -> bool:
-        """Add a point to the curve, and say whether a run of no set length is finished."""
-        self.curve.append({"updates": self.updates, **experience.measure()})
-        return self._may_stop_early and experience.settled()
-
-    # What the base class asks for.
-
-    def _attach(self, device: Device) -> None:
-        # The environment's tables follow from the problem, which a loaded agent may have changed.
-        self.image = self.image | register_map(self.config).checked(self.experience().image())
-        super()._attach(device)
-
-    def _saved_image(self) -> dict[str, Any]:
-        windows = register_map(self.config).windows
-        return {
-            n: v for n, v in self.image.items() if n in self._changing_tables or n not in windows
-        }
-
-    def _float_model(self, config: TabularConfig) -> Device:
-        return FloatTabularModel(config)
-
-    def _budget(self) -> int:
-        """What is left of the planned updates, or else as many again."""
-        log, left = self.task.log, self.planned_updates - self.updates
-        if left > 0 and not self.log_start:
-            return left
-        return len(log) * (self.settings.passes or 1) if log else self.planned_updates
-
-    def _train(self, device: Device, updates: int, may_stop_early: bool) -> Iterator[int]:
-        experience, end = self.experience(), self.updates + updates
-        while self.updates < end:
-            mark = experience.next_mark(self.updates)
-            for made in experience.advance(device, min(mark, end) - self.updates):
-                finished = self.updates == mark and self.pass_mark(experience)
-                yield made
-                if finished and may_stop_early:
-                    return
-
-    def _play(self, episodes: int | None, seed: int | None) -> Evaluation:
-        task, seed = self.task, self.settings.seed if seed is None else seed
-        if task.problem is not None and not self.settings.action_mask:
-            return play_tables(self.policy, task.problem, episodes or 2_000, seed)
-        # Short episodes are noisy and cheap, so by default play many of them.
-        steps = 0 if episodes else min(self.planned_updates // 5, 100_000)
-        return play(self.greedy_policy(), task.walkers(), episodes or 100, seed, steps)
-
-    def _alarms(self) -> Iterator[str]:
-        return reporting.alarms(self)
-
-    def _trip(self) -> tuple[int, float] | None:
-        return self.experience().trip()
-
-    def _results(self) -> dict[str, Any]:
-        return reporting.results(self)
-
-    def _companions(self) -> dict[str, bytes]:
-        return reporting.files(self)
-
-    def whole_curve(self) -> list[dict[str, float]]:
-        """The curve, and a last point where the run ended between two."""
-        if (
-            self._task is None
-            or not self.updates
-            or self.updates in [p["updates"] for p in self.curve]
-        ):
-            return self.curve
-        return [*self.curve, {"updates": self.updates, **self.experience().measure()}]
-
-    def _check_task(self, task: Task) -> None:
-        seen, acts = numberings(task)
-        mine = self.observations, self.actions
+    def _survey(
+        self,
+        task: Task,
+        settings: TabularSettings,
+        rows: Numbering,
+        columns: Numbering,
+        sample: Sample,
+        earlier: Averages | None,
+    ) -> tuple[Averages | None, Survey]:
+        """The averages of a log, over `earlier` ones, and the survey of any problem."""
         if task.log is not None:
-            fits = all(
-                new.count <= old.count and new.form.get("names") == old.form.get("names")
-                for old, new in zip(mine, (seen, acts), strict=True)
+            if settings.sarsa and task.log.next_action is None:
+                raise QfpgaError(
+                    f"SARSA needs the action taken next, and {task.name} has no "
+                    "next_action column; add one, or use --rule q-learning"
+                )
+            log = self._log = task.log.renumbered(rows, columns)
+            averages = settling.log_averages(log, (rows.count, columns.count))
+            averages = earlier.pooled(averages, replacing=True) if earlier else averages
+            self._solution = Solution(averages, settings.gamma)
+            return averages, survey_log(log, self._solution, settings)
+        if task.problem is None or settings.action_mask:
+            return None, survey_steps(sample, rows, columns.count, settings)
+        self._solution = Solution(Averages.of_problem(task.problem), settings.gamma)
+        survey = survey_tables(task.problem, self._solution, settings)
+        if why_stepped(task, settings):
+            steps = survey_steps(sample, rows, columns.count, settings)
+            survey = dataclasses.replace(
+                survey, budget=steps.budget, horizon=steps.horizon, detail=0.0
             )
-        else:
-            fits = (seen.count, acts.count) == self.known.shape
-        if not fits:
-            raise QfpgaError(
-                f"{task.name} has other states or actions ({seen.count:,} x {acts.count}) "
-                f"than the agent ({mine[0].count:,} x {mine[1].count})"
-            )
+        return None, survey
+
+    def _adopt(self, task: Task) -> None:
+        state = self._state
+        was_log = state.image["source"] == Source.RECORDED
         if task.log is None:
-            self.observations, self.actions = seen, acts
-        else:
-            self.known[task.log.state, task.log.action] = True
-            if len(task.log) != self._log_rows:
-                self.log_start, self._log_rows = self.updates, len(task.log)
-
-    def _state(self) -> tuple[dict[str, Any], Arrays]:
-        state = {
-            "settings": dataclasses.asdict(self.settings),
-            "fraction_bits": self.format.fraction_bits,
-            "small_reward": self.small_reward,
-            "rescales": self.rescales,
-            "log_start": self.log_start,
-            "log_rows": self._log_rows,
-            "may_stop_early": self._may_stop_early,
-            "observations": self.observations.form,
-            "actions": self.actions.form,
-        }
-        arrays: Arrays = {"q": self.q_table, "known": self.known, "policy": self.policy}
-        task = self._task
-        if (
-            task
-            and (problem := task.problem)
-            and (isinstance(task.env, ProblemEnv) or self.image["source"] == Source.CHIP)
-        ):
-            layout = problem.layout and dataclasses.asdict(problem.layout)
-            state["problem"] = {"time_limit": problem.time_limit, "layout": layout}
-            arrays |= {f"problem_{name}": getattr(problem, name) for name in _PROBLEM_ARRAYS}
-        return state, arrays
-
-    def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
-        self.settings = Settings(**state["settings"])
-        self.format = NumberFormat(self.config.bits, state["fraction_bits"])
-        self.small_reward, self.rescales = state["small_reward"], state["rescales"]
-        self.log_start, self._log_rows = state["log_start"], state["log_rows"]
-        self._may_stop_early = state["may_stop_early"]
-        self.observations, self.actions = (
-            Numbering(state["observations"]),
-            Numbering(state["actions"]),
-        )
-        self.known = arrays["known"]
-        if not np.array_equal(arrays["q"], self.q_table) or self.known.shape != self.q_table.shape:
-            raise ValueError("its tables disagree")
-        if self._task is None and (facts := state.get("problem")):
-            layout = facts["layout"] and Layout(
-                tuple(facts["layout"]["rows"]), tuple(map(tuple, facts["layout"]["moves"]))
+            self._take_numberings(task, was_log=was_log)
+        earlier = None
+        if task.log is not None:
+            # What was learned otherwise stands, but for the pairs that this log shows.
+            learned = state.known if was_log else state.words != 0
+            earlier = (
+                state.averages
+                if was_log and state.averages
+                else Averages.of_table(state.q, learned)
             )
-            tables = {name: arrays[f"problem_{name}"] for name in _PROBLEM_ARRAYS}
-            problem = Problem(**tables, time_limit=facts["time_limit"], layout=layout)
-            self._task = Task.of_problem(self.problem_name, problem, self._source)
+        averages, survey = self._survey(
+            task, state.settings, state.observations, state.actions, Sample(), earlier
+        )
+        if task.log is not None and survey.solution is not None:
+            another = (
+                task.log.digest != state.log_digest
+                if state.log_digest
+                else task.source != state.source
+            )
+            state.set_words(np.where(state.words == state.least, 0, state.words))
+            state.image["source"], state.averages, state.log_digest = (
+                Source.RECORDED,
+                averages,
+                task.log.digest,
+            )
+            settling.refit(state, survey)
+            settling.bar_unseen(state, survey.solution)
+            if another or not was_log:
+                state.plan_start, state.log_start = state.updates, state.counters["steps"]
+            if (another or not was_log or state.settings.settle) and "updates" not in state.given:
+                state.settings = dataclasses.replace(state.settings, updates=survey.budget)
+            return
+        source = source_of(task, state.settings, state.config.outcomes)
+        if source == Source.LIVE:
+            state.go_live()
+        if survey.solution is not None:
+            settling.refit(state, survey)
+        if (task.name, task.source) != (state.problem, state.source):
+            state.averages, state.plan_start = None, state.updates
+        state.image["source"] = source
 
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.settings.seed)
+    def _take_numberings(self, task: Task, *, was_log: bool) -> None:
+        """Number the table as an environment does. A log may have shown only a part of that."""
+        state = self._state
+        old_rows, old_columns = state.observations, state.actions
+        binned = "bins" in old_rows.form and task.observations is None
+        rows, columns = old_rows if binned else rows_of(task, None, Sample()), task.actions
+        shape = rows.count, columns.count
+        if was_log and _relayable(old_rows, old_columns, task):
+            places = [
+                new.indices(old.labels(np.arange(old.count)))
+                for old, new in ((old_rows, rows), (old_columns, columns))
+            ]
+            words, known = np.zeros((max(shape[0], 2), shape[1]), np.int64), np.zeros(shape, bool)
+            words[np.ix_(*places)], known[np.ix_(*places)] = state.words, state.known
+            state.config = dataclasses.replace(state.config, states=len(words), actions=shape[1])
+            kept = {name: value for name, value in state.image.items() if not np.ndim(value)}
+            state.image, state.known = (
+                register_map(state.config).reset_image(kept | {"q": words}),
+                known,
+            )
+        elif shape != state.known.shape:
+            raise QfpgaError(
+                f"{task.name} has other states or actions ({shape[0]:,} x {shape[1]}) "
+                f"than the agent ({old_rows.count:,} x {old_columns.count})"
+            )
+        state.observations, state.actions = rows, columns
+
+    def _experience(self, task: Task) -> Experience:
+        state, settings = self._state, self._state.settings
+        source = source_of(task, settings, state.config.outcomes)
+        self._last_write = state.updates, state.counters["writes"]
+        if source == Source.CHIP and (problem := task.problem):
+            # Most of the learning comes early, and how early is not known, so the marks spread out.
+            # Each reads the whole table, so a large one gets fewer.
+            pairs = int(problem.live.sum()) * problem.actions
+            spacing = max(pairs * min(max(pairs // 1024, 2), 64), 256)
+            return Experience(
+                source=source,
+                spacing=spacing,
+                growth=0.25,
+                tables=partial(chip_image, state, problem),
+            )
+        if log := self._log:
+            feed = partial(feed_rows, log, (log.state, log.next_state))
+            spacing = max(min(len(log), (settings.updates or 0) // 20), 16 * state.known.size, 256)
+            return Experience(source=source, spacing=spacing, growth=0.25, feed=feed)
+        copies = settings.envs or (1 if settings.episodes else min(_COPIES, state.config.walkers))
+        return self._stepped(task, copies, max((settings.updates or 0) // 20, 1_000))
+
+    def _greedy(self) -> TablePolicy:
+        state = self.state
+        if (
+            self._policy is None
+            or self._policy[0] is not state.image["q"]
+            or self._policy[1] is not state.known
+        ):
+            self._policy = state.image["q"], state.known, TablePolicy(state)
+        return self._policy[2]
+
+    def _pass_mark(self) -> bool:
+        state, problem = self._state, self.task.problem
+        # Over a serial line, reading the table takes far longer than learning it.
+        if not self.backend.is_serial or state.image["source"] == Source.LIVE:
+            self._add_point()
+        if self._last_write[1] != state.counters["writes"] and state.settings.write_filter != "off":
+            self._last_write = state.updates, state.counters["writes"]
+        quiet = state.updates - self._last_write[0]
+        if self._log is not None:
+            return quiet >= len(self._log) and state.settings.write_filter != "off"
+        on_chip = problem is not None and state.image["source"] == Source.CHIP
+        if (
+            not on_chip
+            or not problem
+            or quiet < _QUIET_VISITS * problem.live.sum() * problem.actions
+        ):
+            return False
+        return problem.deterministic and settled(self.state, problem)
+
+    def _point(self) -> dict[str, float] | None:
+        state, task = self.state, self._judge()
+        problem = (task or self.task).problem
+        if problem is not None and not state.settings.action_mask:
+            horizon = episode_limit(problem.time_limit)
+            return {
+                "mean_return": problem.policy_value(
+                    self._greedy().on_states(task or self.task), 1.0, horizon
+                )
+            }
+        if task is not None:
+            # The same seed at every point, so that the curve shows the policy and not the luck.
+            steps = min((state.settings.updates or 0) // 200, 5_000)
+            played = self._play(self._greedy(), 3, state.settings.seed + 2**31, steps)
+            return {"mean_return": played.mean_return, "standard_error": played.standard_error}
+        if self._log is not None:
+            return {
+                "mean_value": float(
+                    self._greedy().table()[state.known.any(axis=1)].max(axis=1).mean()
+                )
+            }
+        return None
+
+    def _add_point(self) -> None:
+        if point := self._point():
+            curve, updates = self._state.curve, self._state.updates
+            curve[:] = [p for p in curve if p["updates"] < updates] + [
+                {"updates": updates, **point}
+            ]
+
+    def _finish(self, *, whole_plan: bool, judged: bool) -> None:
+        state = self._state
+        settings, live = state.settings, state.image["source"] == Source.LIVE
+        state.supported = None
+        if judged and not settings.sarsa and (solution := self._solve()) and solution.converged:
+            if settings.settle and (whole_plan or "settle" in state.given):
+                if settling.is_short(state, solution):
+                    self._settle(solution)
+            elif live and settings.bins is None:
+                reach = state.format.limit / 2
+                fit_format(state.config.bits, reach, state.small_reward, 0, solution)
+            if settings.bins is None or not live:
+                state.supported = settling.judge(state, solution)
+        if whole_plan and state.updates:
+            self._add_point()
+            state.averages = None if live else state.averages
+
+    def _solve(self) -> Solution | None:
+        """The best values that the problem's tables, or else the agent's experience, support."""
+        state, problem = self._state, self.task.problem
+        if self._solution is None and problem is not None and not state.settings.action_mask:
+            self._solution = Solution(Averages.of_problem(problem), state.settings.gamma)
+        if self._solution is not None or state.averages is None:
+            return self._solution
+        earlier = Averages.of_table(state.q, (state.words != 0) & bool(state.plan_start))
+        return Solution(earlier.pooled(state.averages, replacing=True), state.settings.gamma)
+
+    def _settle(self, solution: Solution) -> None:
+        state = self._state
+        if state.settings.bins is None or self._judge() is None:
+            settling.settle(state, solution)
+            return
+        # Bins hide part of the state, so their averages may mislead: the better player stays.
+        trial, seed = copy.copy(state), state.settings.seed + 2**30
+        settling.settle(trial, solution)
+        own, new = (self._play(TablePolicy(each), 100, seed).mean_return for each in (state, trial))
+        if new > own:
+            settling.settle(state, solution)
+
+    def _findings(self, *, evaluated: bool) -> dict[str, Any]:
+        state, task = self._state, self._task
+        settings, source = state.settings, state.image["source"]
+        host = state.settled_on_host
+        found: dict[str, Any] = {
+            "states": state.observations.count,
+            "settled_on_host": host if host and host["updates"] == state.updates else None,
+            "saturations_settled": host["saturations"] if host else 0,
+            "table_is_zero": not state.peak(state.words),
+            "number_format": dataclasses.asdict(state.format) | {"rescales": state.rescales},
+        }
+        if state.supported:
+            found["supported"] = dict(
+                zip(("policy_value", "best_value"), state.supported, strict=True)
+            )
+        if source == Source.CHIP:
+            found |= {
+                "exploring_starts": settings.exploring_starts,
+                "episode_steps": state.image["time_limit"],
+            }
+        elif source == Source.LIVE and task is not None:
+            found["host_stepped_because"] = why_stepped(task, settings, state.config.outcomes)
+        elif self._log is not None and self._solution is not None:
+            found |= {"rows": len(self._log), "dead_ends": int(self._solution.dead_ends.sum())}
+        if task is not None and (problem := task.problem) is not None:
+            found["settled"] = source == Source.CHIP and settled(state, problem)
+            found["learned_value"] = float(problem.start @ self._greedy().table().max(axis=1))
+        return found
+
+
+def _relayable(rows: Numbering, columns: Numbering, task: Task) -> bool:
+    """Whether a log's numbers may be some of an environment's."""
+    mine_and_theirs = (rows, task.observations), (columns, task.actions)
+    return all(
+        theirs is not None
+        and mine.is_scalar
+        and theirs.is_scalar
+        and np.asarray(mine.labels(np.arange(1))).dtype.kind == "i"
+        for mine, theirs in mine_and_theirs
+    )

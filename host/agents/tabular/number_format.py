@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from qfpga.golden.problem import Flags, Floats, Problem, iterate
+from qfpga.host.agents.tabular.averages import Solution
+from qfpga.host.reports.notes import falls_short
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import word_range
 
@@ -17,6 +19,7 @@ USUAL = 24
 _MARGIN = 1 + 2**-7  # rounded rewards and updates can carry a value a little past its bound
 _BOUNDED_GAMMA = 0.998  # above this, bounds are too slow to find and too loose to use
 _PROBE_HORIZON = 1_000
+_NEAR_SCALES = 1e5
 
 
 @dataclass(frozen=True)
@@ -53,35 +56,52 @@ class NumberFormat:
         return np.rint(np.multiply(values, self.scale)).astype(np.int64)
 
 
-def fit_format(bits: int | None, reach: float, small_reward: float, detail: float) -> NumberFormat:
-    """The format for values up to `reach`, refusing a width in which `small_reward` is lost.
+def fit_format(
+    bits: int | None, reach: float, small: float, detail: float, solution: Solution | None
+) -> NumberFormat:
+    """The format for values up to `reach`, refusing a width that cannot tell the actions apart.
 
     With no width given, it is the usual one if that resolves `detail`, and else the widest.
+    `small` is the size of a small reward, and `solution` the true values, if they are known.
     """
+
+    def serves(width: int) -> bool:
+        number = NumberFormat.reaching(width, reach)
+        # A narrow word must hold the rewards too; the widest is judged by its policy alone.
+        lost = 0 < small < number.resolution and (width < WIDEST or solution is None)
+        return not lost and (solution is None or tells_apart(number, solution))
+
     if bits is None:
-        bits = USUAL if NumberFormat.reaching(USUAL, reach).resolution <= detail else WIDEST
-    fitted = NumberFormat.reaching(bits, reach)
-    if small_reward and small_reward < fitted.resolution:
-        needed = bits + math.ceil(math.log2(fitted.resolution / small_reward))
+        bits = (
+            USUAL
+            if NumberFormat.reaching(USUAL, reach).resolution <= detail and serves(USUAL)
+            else WIDEST
+        )
+    if serves(bits):
+        return NumberFormat.reaching(bits, reach)
+    if needed := next(filter(serves, range(bits + 1, WIDEST + 1)), None):
+        remedy = f"that takes at least {needed} bits (--bits {needed}), and learns better with more"
+    elif solution is not None and reach < _NEAR_SCALES * small:
+        if solution.gamma == 1:
+            raise QfpgaError(
+                "at gamma 1, going round in circles is worth as much as getting on, so the greedy "
+                "policy may never end an episode; use a --gamma below 1, such as 0.999"
+            )
+        remedy = "far rewards are discounted to nothing, so raise --gamma"
+    else:
         remedy = (
-            f"that takes at least {needed} bits (--bits {needed}), and learns better with more"
-            if needed <= WIDEST
-            else f"that takes {needed} bits, past the limit of {WIDEST}; bring the rewards closer"
+            "if a huge fine only forbids an action, use --action-mask; or bring the rewards closer"
         )
-        raise QfpgaError(
-            f"{bits} bits cannot hold both rewards of {small_reward:.3g} "
-            f"and values up to {reach:.3g}: {remedy}"
-        )
-    return fitted
+    raise QfpgaError(
+        f"{bits} bits cannot tell the actions apart, holding both rewards of {small:.3g} "
+        f"and values up to {reach:.3g}: {remedy}"
+    )
 
 
-def small_reward(rewards: Floats) -> float:
-    """The size of reward that must not round to nothing, or 0 if there are no rewards.
-
-    It is the lowest decile and not the least, since noisy rewards come arbitrarily near zero.
-    """
-    sizes = abs(rewards[rewards != 0])
-    return float(np.quantile(sizes, 0.1, method="lower")) if sizes.size else 0.0
+def tells_apart(number: NumberFormat, solution: Solution) -> bool:
+    """Whether the true values, rounded to this format, still give a good policy."""
+    policy = np.rint(solution.q * number.scale).argmax(axis=1)
+    return not solution.converged or not falls_short(*solution.judge(policy))
 
 
 def guessed_reach(largest_reward: float, gamma: float, bits: int) -> float:

@@ -50,6 +50,14 @@ def test_a_core_that_does_not_fit_is_refused_with_a_command_that_runs(lake_core,
         main([*command.split()[:-1], str(tmp_path)])
 
 
+def test_any_transport_is_a_backend_and_stays_open(lake_core):
+    for _ in range(2):
+        agents = [
+            QLearning("FrozenLake-v1", updates=600, backend=b) for b in (lake_core.core, "golden")
+        ]
+        assert np.array_equal(*(agent.learn().q_table for agent in agents))
+
+
 def test_an_unknown_backend_is_refused():
     with pytest.raises(QfpgaError, match="unknown backend 'simm'"):
         QLearning("grid2x2", backend="simm")

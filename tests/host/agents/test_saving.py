@@ -1,5 +1,7 @@
 import json
 import os
+import signal
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -26,7 +28,7 @@ def test_a_folder_holds_the_model_the_report_the_curve_and_pictures(agent, tmp_p
     assert files["curve.csv"].decode().splitlines()[0] == "updates,mean_return"
     assert json.loads(files["report.json"])["mean_return"] == pytest.approx(0.97)
     with np.load(tmp_path / "new" / "agent" / "model.npz", allow_pickle=False) as model:
-        assert model["format_version"] == 1
+        assert model["format_version"] == 2
         assert np.array_equal(model["q"], agent.q_table)
         assert np.array_equal(model["words_q"], model["q"] * agent.format.scale)
 
@@ -76,7 +78,7 @@ def test_damaged_foreign_and_newer_files_are_refused(agent, tmp_path):
         with pytest.raises(QfpgaError, match=r"model\.npz is truncated or damaged"):
             qfpga.load(tmp_path)
     for changed, cause in [
-        (arrays | {"format_version": 2}, "newer qfpga"),
+        (arrays | {"format_version": 3}, "newer qfpga"),
         ({"weights": np.zeros(3)}, "not a qfpga agent"),
         (arrays | {"meta": np.array([{}], object)}, "damaged"),
         (arrays | {"words_q": np.zeros(3, int)}, "damaged"),
@@ -86,12 +88,104 @@ def test_damaged_foreign_and_newer_files_are_refused(agent, tmp_path):
             qfpga.load(tmp_path)
 
 
+def released(name):
+    """Never regenerate these files: they stand for the agents that users have saved."""
+    return Path(__file__).with_name("format_1") / f"{name}.npz"
+
+
 def test_format_version_1_still_opens():
-    """Never regenerate this file: it stands for the agents that users have saved."""
-    agent = qfpga.load(Path(__file__).with_name("agent_format_1.npz"), backend="golden")
+    agent = qfpga.load(released("grid"), backend="golden")
     assert agent.q_table[1] == pytest.approx([0.98, 0.98, 0.9602, 1], abs=1e-4)
     assert (agent.predict(0)[0], agent.evaluate().mean_return) == (3, pytest.approx(0.99))
     assert agent.learn(10).report()["settled"]
+
+
+@pytest.mark.parametrize(
+    ("name", "observation", "values"),
+    [
+        ("log", "worn", [-42.61668396, 26.6158638]),
+        ("stepped", (20, 5, 0), None),
+        ("qhd", [0.1, 0.2, 0.01, -0.3], [60.3388671875, 57.509765625]),
+        ("qhd_grid", 1, [0.92041015625, 0.96728515625, 0.89599609375, 0.7607421875]),
+    ],
+)
+def test_every_kind_of_format_1_agent_opens_whole_and_goes_on(tmp_path, name, observation, values):
+    problem = Path(__file__).parents[3] / "examples" / "pump.csv" if name == "log" else None
+    qfpga.load(released(name)).save(tmp_path)
+    with np.load(released(name)) as old, np.load(tmp_path / "model.npz") as new:
+        kept = [key for key in old.files if key.startswith(("words_", "best_", "q", "policy"))]
+        assert all(np.array_equal(old[key], new[key]) for key in kept)
+        meta, returns = json.loads(old["meta"].item()), old.get("returns", [])
+    agent = qfpga.load(tmp_path, problem, backend="golden")
+    assert (
+        meta["registers"].items()
+        <= {n: v for n, v in agent.image.items() if not np.ndim(v)}.items()
+    )
+    assert (agent.curve, [episode["return"] for episode in agent.episodes]) == (
+        meta["curve"],
+        list(returns),
+    )
+    assert values is None or agent.q_values(observation) == pytest.approx(values)
+    assert agent.learn(400).updates == meta["counters"]["updates"] + 400
+
+
+def edits(value):
+    """`value` with each of its leaves in turn made something else."""
+    for key in value if isinstance(value, dict) else ():
+        yield from (value | {key: edit} for edit in (None, "x", [1], -1e99, *edits(value[key])))
+
+
+@pytest.mark.parametrize("name", ["grid", "qhd"])
+def test_an_edited_format_1_file_opens_or_gets_one_line(tmp_path, name):
+    with np.load(released(name)) as model:
+        arrays = dict(model)
+    metas = [{"meta": json.dumps(meta)} for meta in edits(json.loads(arrays["meta"].item()))]
+    refusals = 0
+    for change in [*metas, *({key: bad} for key in arrays for bad in (np.zeros(3), "x"))]:
+        np.savez(tmp_path / "model.npz", **arrays | change)
+        try:
+            agent = qfpga.load(tmp_path, backend="golden")
+            agent.predict(0 if name == "grid" else [0] * 4), agent.deployment()
+            json.dumps(agent.report(evaluate=False))
+        except QfpgaError:
+            refusals += 1
+    assert refusals > 0.8 * len(metas)
+
+
+def test_the_model_is_saved_though_the_pictures_fail(agent, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda *_, **__: signal.raise_signal(signal.SIGINT)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        agent.save(tmp_path)
+    assert np.array_equal(qfpga.load(tmp_path).q_table, agent.q_table)
+
+
+def test_a_file_name_that_is_not_utf_8(tmp_path):
+    (path := tmp_path / os.fsdecode(b"caf\xe9.txt")).write_text("S.G")
+    qfpga.QLearning(path, backend="golden").learn().save(tmp_path / "agent")
+    assert "policy.png" in contents(tmp_path / "agent")
+
+
+def test_opening_an_agent_runs_no_code_that_it_names(tmp_path, monkeypatch):
+    (tmp_path / "my_arms.py").write_text(
+        "import gymnasium\ngymnasium.register('MyArms-v0', 'tests.plants:Arms')\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    qfpga.QLearning("my_arms:MyArms-v0", backend="golden", updates=99).learn().save(tmp_path / "a")
+    del sys.modules["my_arms"], gymnasium.registry["MyArms-v0"]
+    with pytest.raises(QfpgaError, match="name the problem"):
+        qfpga.load(tmp_path / "a").evaluate()
+    assert "my_arms" not in sys.modules
+    assert qfpga.load(tmp_path / "a", "my_arms:MyArms-v0").evaluate().mean_return == 4
+
+
+def test_a_resumed_problem_may_have_far_larger_rewards(agent, tmp_path):
+    agent.save(tmp_path)
+    richer = qfpga.load(
+        tmp_path, "grid3x3", env_args={"goal_reward": 3e4}, backend="golden"
+    ).learn()
+    assert (richer.q_table.max(), richer.counters["saturations"]) == (pytest.approx(3e4), 0)
 
 
 def test_a_map_need_not_outlive_its_agent(tmp_path):

@@ -10,7 +10,6 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 import qfpga
 from qfpga.cli import main
 from qfpga.device.driver import Driver
-from qfpga.host.agents.qhd.live import PROBE_STEPS
 from qfpga.host.studies import tutorial
 from qfpga.sim.compiled import Simulator
 from qfpga.spec.beats import BeatFlag
@@ -65,7 +64,11 @@ def test_the_circuit_and_its_model_learn_alike():
         for backend in ("sim", "golden")
     )
     assert sim.counters["updates"] == 4400
-    assert (sim.counters, sim.curve, sim.returns) == (golden.counters, golden.curve, golden.returns)
+    assert (sim.counters, sim.curve, sim.episodes) == (
+        golden.counters,
+        golden.curve,
+        golden.episodes,
+    )
     np.testing.assert_equal(sim.image, golden.image)
 
 
@@ -93,23 +96,24 @@ def test_saving_keeps_the_policy_the_scaling_and_the_run(tmp_path, backend):
     loaded = qfpga.load(tmp_path, backend=backend)
     seen = np.random.default_rng(0).normal(0, 0.3, (50, 4))
     np.testing.assert_array_equal(loaded.q_values(seen), agent.q_values(seen))
-    assert (loaded.scaling, loaded.settings) == (agent.scaling, agent.settings)
-    np.testing.assert_equal(loaded.learn(400).image, agent.learn(400).image)
-    with pytest.raises(QfpgaError, match="other observations or actions"):
+    assert (loaded.state.scaling, loaded.settings) == (agent.state.scaling, agent.settings)
+    np.testing.assert_equal(loaded.image, agent.image)
+    assert loaded.learn(400).updates == agent.updates + 400
+    with pytest.raises(QfpgaError, match="other actions"):
         qfpga.load(tmp_path, "MountainCar-v0")
 
 
 def test_predict_takes_one_observation_or_a_batch(cartpole):
     falling = np.array([[0, 0, -0.1, -1], [0, 0, 0.1, 1]], np.float32)
     assert cartpole.predict(falling)[0].tolist() == [0, 1]
-    assert cartpole.task.action_space.contains(cartpole.predict(falling[1])[0])
+    assert cartpole.task.env.action_space.contains(cartpole.predict(falling[1])[0])
     assert cartpole.predict(falling, action_masks=[False, True])[0].tolist() == [1, 1]
     assert set(cartpole.predict(falling[[0] * 300], deterministic=False)[0]) == {0, 1}
 
 
 def test_the_best_policy_outlives_a_worse_one():
     env = Sign()
-    agent = small(env, action_mask=True, updates=4000).learn()
+    agent = small(env, eval_env=env, action_mask=True, updates=4000).learn()
     env.pay = lambda steps: -1.0
     agent.learn(4000)
     env.pay = lambda steps: 1.0
@@ -127,10 +131,8 @@ def test_any_size_of_reward(size):
 
 @pytest.mark.parametrize("early", [0.0, 1.0])
 def test_rewards_that_outgrow_the_probe_move_the_binary_point(early):
-    agent = small(
-        Sign(lambda steps: early if steps < PROBE_STEPS + 500 else 5e3), updates=16_000
-    ).learn()
-    assert agent.final.values([500.0])[2] == pytest.approx(2e4, rel=0.1)
+    agent = small(Sign(lambda steps: early if steps < 500 else 5e3), updates=16_000).learn()
+    assert agent.q_values([500.0])[2] == pytest.approx(2e4, rel=0.1)
     assert agent.counters["saturations"] == 0
 
 
@@ -147,7 +149,7 @@ def test_environments_stepped_together(vector):
     agent = small(env, updates=6000, **{} if vector else {"envs": 3}).learn()
     assert agent.config.walkers == 3
     assert (agent.counters["updates"], agent.counters["bad_beats"]) == (6000, 0)
-    assert agent.counters["episodes"] == len(agent.returns)
+    assert agent.counters["episodes"] == len(agent.episodes)
 
 
 def test_a_discrete_space_with_no_layout():
@@ -157,18 +159,21 @@ def test_a_discrete_space_with_no_layout():
 
 def test_notes():
     silent = small(Sign(lambda steps: 0.0), updates=100, scale=10).learn().report()["notes"]
-    assert ["no reward" in silent[0], "--scale" in silent[1]] == [True, True]
+    assert ["--scale" in silent[0], "no reward" in silent[1]] == [True, True]
 
 
 def test_rewards_too_small_for_the_format_are_reported():
-    agent = small(Sign(lambda steps: 1e9 if steps == 50 else 1.0)).learn(total_timesteps=200)
-    assert agent.steps == 203  # the first three only fill the buffer
+    agent = small(Sign(lambda steps: 1e9 if steps == 150 else 1.0)).learn(total_timesteps=200)
+    assert agent.counters["steps"] == 200
     assert "rewards rounded to 0" in agent.report(evaluate=False)["notes"][0]
 
 
 def test_a_record_set_on_another_problem_does_not_stand(tmp_path):
-    small(Sign(), action_mask=True, updates=2000).learn().save(tmp_path, evaluate=False)
-    agent = qfpga.load(tmp_path, Sign(lambda steps: -1.0), backend="golden").learn(4000)
+    small(Sign(), eval_env=Sign(), action_mask=True, updates=2000).learn().save(
+        tmp_path, evaluate=False
+    )
+    env, judge = (Sign(lambda steps: -1.0) for _ in range(2))
+    agent = qfpga.load(tmp_path, env, eval_env=judge, backend="golden").learn(4000)
     assert agent.evaluate(10).mean_return == 0
 
 
@@ -177,6 +182,7 @@ def test_epsilon():
         agent = small("grid4x4", episodes=100, dim=64, **settings).learn()
         return max(agent.image["epsilon"], agent.image["epsilon_floor"]) / 2**24
 
+    assert after(epsilon=0.04, epsilon_decay=0.99) == pytest.approx(0.04 * 0.99**100, rel=0.04)
     assert after(epsilon_decay=0.99) == pytest.approx(0.99**100, rel=0.04)
     assert after(preset="tutorial", epsilon=0.5) == 0.5
 
@@ -184,7 +190,7 @@ def test_epsilon():
 @pytest.mark.parametrize(
     ("problem", "settings", "message"),
     [
-        ("Pendulum-v1", {}, "Box actions, and Q-learning takes a maximum"),
+        ("Pendulum-v1", {}, "continuous actions, and Q-learning takes a maximum"),
         ("CartPole-v1", {"preset": "pong"}, "preset must be one of tutorial"),
         ("CartPole-v1", {"write_filter": "off"}, "no setting write_filter"),
         ("CartPole-v1", {"scale": (1, 2)}, "scale must be one number or 4"),
@@ -193,8 +199,12 @@ def test_epsilon():
         ("CartPole-v1", {"batch": 9, "buffer": 8}, "never fits"),
         ("CartPole-v1", {"epsilon_decay": 0.5}, "epsilon_decay must be from"),
         ("CartPole-v1", {"action_mask": True}, "gives no info"),
-        (Sign(lambda steps: np.nan), {}, "reward of nan"),
-        (TransformObservation(Sign(), lambda seen: seen * np.nan, None), {}, "is NaN"),
+        (Sign(lambda steps: np.nan), {}, "finite number, not .*nan"),
+        (
+            TransformObservation(Sign(), lambda seen: seen * np.nan, None),
+            {},
+            "nan.*not in its observation_space",
+        ),
         (TransformObservation(Sign(), np.sign, spaces.Box(0, 1, (3, 6))), {}, "limit of 16"),
     ],
 )

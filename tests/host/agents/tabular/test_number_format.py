@@ -26,14 +26,14 @@ def test_no_luck_outgrows_the_fitted_format(seed, rule, exponent):
     agent = QLearning(
         problem, backend="golden", alpha=1, gamma=0.9, rule=rule, updates=1500
     ).learn()
-    assert (agent.counters["saturations"], agent.rescales) == (0, 0)
+    assert (agent.counters["saturations"], agent.state.rescales) == (0, 0)
 
 
 def test_a_refusal_names_the_least_width_that_is_accepted():
     def make(bits):
         return QLearning("grid4x4", env_args={"step_reward": -1e-4}, bits=bits, backend="golden")
 
-    with pytest.raises(QfpgaError, match=r"8 bits cannot hold both rewards of 0\.0001") as refusal:
+    with pytest.raises(QfpgaError, match=r"8 bits .* both rewards of 0\.0001") as refusal:
         make(8)
     needed = int(re.search(r"--bits (\d+)", str(refusal.value))[1])
     assert make(needed).config.bits == needed
@@ -42,8 +42,10 @@ def test_a_refusal_names_the_least_width_that_is_accepted():
 
 
 def test_rewards_too_far_apart_for_any_word_are_refused():
-    with pytest.raises(QfpgaError, match="past the limit of 32"):
-        QLearning("grid4x4", env_args={"goal_reward": 1e12}, backend="golden")
+    with pytest.raises(QfpgaError, match="bring the rewards closer"):
+        QLearning(
+            "grid4x4", env_args={"goal_reward": 1e12, "step_reward": -1}, gamma=1, backend="golden"
+        )
 
 
 def test_the_word_widens_when_the_usual_one_cannot_order_the_actions():

@@ -6,12 +6,11 @@ import pytest
 
 import qfpga
 from qfpga import Problem, QfpgaError, QLearning
-from qfpga.host.agents.tabular.on_chip import OnChip
 
 LAKE = Path(__file__).parents[4] / "examples" / "lake.txt"
 
 # At gamma 1 its values grow for ever.
-TREADMILL = Problem.from_arrays([[1, 0], [0, 1]], [[1.0, 0.5], [1.0, 0.5]], time_limit=5)
+TREADMILL = Problem.from_arrays([[1, 0], [0, 1]], [[1.0, 0.5], [1.0, 0.5]], start=0, time_limit=5)
 
 
 def golden(problem, **settings):
@@ -23,6 +22,7 @@ def assert_same(one, other):
     for name in one.image:
         assert np.array_equal(one.image[name], other.image[name]), name
     assert (one.format, one.counters, one.curve) == (other.format, other.counters, other.curve)
+    assert one.episodes == other.episodes
 
 
 def assert_optimal(agent):
@@ -48,7 +48,7 @@ def assert_optimal(agent):
 def test_defaults_solve_deterministic_problems_and_then_stop(name, env_args, write_filter):
     agent = golden(name, env_args=env_args, write_filter=write_filter).learn()
     assert_optimal(agent)
-    assert agent.updates < agent.planned_updates / 10
+    assert agent.updates < agent.settings.updates / 10
 
 
 def test_a_typed_lake_is_solved():
@@ -99,7 +99,7 @@ def test_saving_loading_and_going_on_equals_an_unbroken_run(tmp_path, problem, s
 def test_a_table_that_outgrows_its_format_is_rescaled_and_never_saturates():
     fixed = golden(TREADMILL, gamma=1, alpha=1, updates=30_000).learn()
     floats = QLearning(TREADMILL, gamma=1, alpha=1, updates=30_000, backend="float").learn()
-    assert fixed.rescales >= 2
+    assert fixed.state.rescales >= 2
     assert fixed.counters["saturations"] == 0
     assert np.array_equal(fixed.q_table, floats.q_table)
 
@@ -108,14 +108,15 @@ def test_saturation_that_cannot_be_avoided_is_reported_with_a_remedy():
     report = golden(TREADMILL, gamma=1, bits=12, updates=30_000).learn().report()
     assert report["saturations"] > 0
     assert "saturated" in report["notes"][0]
-    assert "--bits" in report["notes"][0]
+    assert "lower --gamma" in report["notes"][0]
+    assert not golden(TREADMILL, gamma=0.9, bits=12, updates=30_000).learn().counters["saturations"]
 
 
 def test_floats_show_what_narrow_words_cost():
     settings = {"alpha": 0.05, "updates": 20_000}
     exact = QLearning("FrozenLake-v1", backend="float", **settings).learn().q_table
     coarse, fine = (
-        golden("FrozenLake-v1", bits=bits, **settings).learn().q_table for bits in (8, 32)
+        golden("FrozenLake-v1", bits=bits, **settings).learn().q_table for bits in (9, 32)
     )
     assert abs(fine - exact).max() < 1e-6
     assert abs(coarse - exact).max() > 0.01
@@ -124,19 +125,10 @@ def test_floats_show_what_narrow_words_cost():
 def test_a_rate_that_is_given_stays_constant_unless_it_has_a_floor():
     agent = golden("FrozenLake-v1", alpha=0.25, epsilon=0.5, epsilon_floor=0.125, updates=5_000)
     agent.learn()
-    assert (agent.rate("alpha"), agent.rate("epsilon")) == (0.25, pytest.approx(0.125, rel=0.01))
-
-
-@pytest.mark.parametrize(
-    ("settings", "advice"),
-    [
-        ({"bits": 8, "alpha": 0.001}, "every update rounded to nothing"),
-        ({"alpha": 1}, "let the learning rate decay"),
-        ({"updates": None}, "decay was planned over 4,000,000 updates"),
-    ],
-)
-def test_a_poor_run_says_what_to_change(settings, advice):
-    assert advice in golden("FrozenLake-v1", **settings).learn(3_000).report()["notes"][0]
+    assert (agent.state.rate("alpha"), agent.state.rate("epsilon")) == (
+        0.25,
+        pytest.approx(0.125, rel=0.01),
+    )
 
 
 def test_a_problem_with_no_reward_says_so_once(caplog):
@@ -160,7 +152,7 @@ def test_a_problem_with_no_reward_says_so_once(caplog):
         ("grid4x4", {"learning_rate": 0.1}, "no setting learning_rate"),
         ("grid4x4", {"passes": 2}, "applies to a log"),
         ("CartPole-v1", {}, "--agent qhd"),
-        ("Pendulum-v1", {}, "Box actions"),
+        ("Pendulum-v1", {}, "continuous actions"),
     ],
 )
 def test_what_cannot_work_is_refused_before_learning(problem, settings, cause):
@@ -168,13 +160,10 @@ def test_what_cannot_work_is_refused_before_learning(problem, settings, cause):
         golden(problem, **settings)
 
 
-def test_ctrl_c_keeps_what_was_learned(monkeypatch):
+def test_ctrl_c_keeps_what_was_learned():
     unbroken, agent = (golden("FrozenLake-v1", updates=5_000) for _ in range(2))
-    with monkeypatch.context() as patch:
-        make = OnChip.make
-        patch.setattr(OnChip, "make", lambda *a: (make(*a), signal.raise_signal(signal.SIGINT)))
-        with pytest.raises(KeyboardInterrupt):
-            agent.learn()
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(callback=lambda _: signal.raise_signal(signal.SIGINT))
     assert 0 < agent.updates < 5_000
     assert_same(agent.learn(), unbroken.learn())
 

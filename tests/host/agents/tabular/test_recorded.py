@@ -43,34 +43,19 @@ def test_increase_is_refused_on_a_log_with_chance_in_it(tmp_path):
         QLearning(path, write_filter="increase")
 
 
-NAMED = [("b", "wait", -3, "end", 1), ("a", "run", -1, "b", 0), ("a", "wait", -2, "end", 1)]
-
-
-def test_an_action_that_the_log_did_not_show_is_never_preferred(tmp_path):
-    agent = QLearning(write(tmp_path / "log.csv", NAMED), backend="golden").learn()
-    agent.save(tmp_path / "agent")
-    assert "--action-mask" in agent.report()["notes"][0]
-    for one in agent, qfpga.load(tmp_path / "agent"):
-        assert one.predict("b")[0] == "wait"
-        assert one.predict(["a", "b"])[0].tolist() == ["run", "wait"]
-        assert one.deployment()[1]["q"][1].argmax() == 1
-    assert "b,wait,-3.0" in (tmp_path / "agent" / "policy.csv").read_text()
-
-
-def test_masks_keep_unseen_actions_out_of_the_maximum_too(tmp_path):
-    agent = QLearning(write(tmp_path / "log.csv", NAMED), action_mask=True, backend="golden")
-    assert agent.learn().predict("a")[0] == "wait"
-
-
 def test_values_that_outgrow_the_guess_are_rescaled(tmp_path):
     path = write(tmp_path / "log.csv", [(0, 0, 1, 0, 0)] * 5_000)
-    agent = QLearning(path, gamma=1, bits=24, backend="golden").learn()
-    assert (agent.q_table[0, 0], agent.counters["saturations"], agent.rescales) == (5_000, 0, 2)
+    agent = QLearning(path, gamma=1, bits=24, passes=1, backend="golden").learn()
+    assert (agent.q_table[0, 0], agent.counters["saturations"], agent.state.rescales) == (
+        5_000,
+        0,
+        2,
+    )
 
 
 def test_a_loaded_agent_goes_on_in_its_log_or_starts_another(tmp_path):
     rows = [row[:5] for row in crowded_rows(500)]
-    settings = {"alpha": 0.5, "backend": "golden"}
+    settings = {"alpha": 0.5, "passes": 1, "backend": "golden"}
     whole = QLearning(write(tmp_path / "all.csv", rows), **settings).learn()
     QLearning(tmp_path / "all.csv", **settings).learn(123).save(tmp_path / "part")
     for log in None, write(tmp_path / "rest.csv", rows[123:]):

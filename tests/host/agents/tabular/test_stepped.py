@@ -91,29 +91,21 @@ def test_more_outcomes_than_the_chip_holds_are_stepped():
 
 def test_an_environment_that_fails_leaves_what_was_learned():
     agent = golden(Script(lambda step, action: 1 if step < 1_200 else float("nan")))
-    with pytest.raises(QfpgaError, match="reward of nan"):
+    with pytest.raises(QfpgaError, match="finite number, not nan"):
         agent.learn()
     assert agent.updates > 100
     assert agent.q_table.min() > 1
 
 
-@pytest.mark.parametrize(("pause_every", "budget"), [(1, 10_000), (100, 400_000)])
-def test_a_slow_environment_gets_fewer_updates_and_a_busy_machine_does_not(
-    monkeypatch, pause_every, budget
-):
-    clock = [0.0]
-
-    def reward(step, action):
-        clock[0] += 0.05 * pause_every * (step % pause_every == 0)
-        return 1
-
-    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
-    assert golden(Script(reward)).planned_updates == budget
+def test_a_slow_environment_is_not_waited_for_past_ten_minutes(monkeypatch):
+    env = Script()
+    monkeypatch.setattr("time.monotonic", lambda: float(len(env.done)))
+    assert (golden(env).learn().predict([5, -5])[0], len(env.done)) == (1, 601)
 
 
 def test_missing_masks_and_other_autoreset_modes_are_refused():
     with pytest.raises(QfpgaError, match="action_mask"):
-        golden("FrozenLake-v1", action_mask=True)
+        golden("FrozenLake-v1", action_mask=True).learn()
     env = gymnasium.make_vec("Blackjack-v1", 2, vector_kwargs={"autoreset_mode": "SameStep"})
     with pytest.raises(QfpgaError, match="NextStep"):
         golden(env)

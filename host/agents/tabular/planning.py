@@ -1,0 +1,179 @@
+"""From a problem and the user's settings to the state that a tabular agent begins with."""
+
+import dataclasses
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from qfpga.host.agents.backends import Backend
+from qfpga.host.agents.live import Sample
+from qfpga.host.agents.tabular.number_format import WIDEST, NumberFormat, fit_format
+from qfpga.host.agents.tabular.settings import TabularSettings
+from qfpga.host.agents.tabular.state import TabularState
+from qfpga.host.agents.tabular.surveys import Survey
+from qfpga.host.problems.observations import Numbering, bin_edges
+from qfpga.host.problems.tasks import Task
+from qfpga.spec.cores import register_map
+from qfpga.spec.errors import QfpgaError
+from qfpga.spec.regmap import Source
+from qfpga.spec.rng import seed_word
+from qfpga.spec.tabular.config import TabularConfig
+
+_MOST = {
+    name: field.metadata["most"]
+    for name, field in TabularConfig.__dataclass_fields__.items()
+    if field.metadata
+}
+_STEERS_A_LOG = {"passes", "updates", "rule", "write_filter"}
+
+
+def why_stepped(
+    task: Task, settings: TabularSettings, outcomes: int = _MOST["outcomes"]
+) -> str | None:
+    """Why the environment cannot run on a chip that holds this many outcomes a pair, if so."""
+    if task.problem is None:
+        return task.no_tables or "you drive it"
+    if settings.action_mask:
+        return "action masks reach the core only through its live stream"
+    if settings.envs is not None or settings.episodes is not None:
+        return "envs or episodes were given"
+    if task.problem.outcomes > outcomes:
+        return f"it has up to {task.problem.outcomes} outcomes a pair, more than the chip holds"
+    return None
+
+
+def source_of(task: Task, settings: TabularSettings, outcomes: int = _MOST["outcomes"]) -> Source:
+    if task.log is not None:
+        return Source.RECORDED
+    return Source.LIVE if why_stepped(task, settings, outcomes) else Source.CHIP
+
+
+def settles(given: TabularSettings, names: Collection[str], source: Source) -> bool:
+    """Whoever steers the learning wants to see what it does, so the host then keeps out of it."""
+    tuned = {name for name in names if given.__dataclass_fields__[name].metadata["tunes"]}
+    steered = tuned & _STEERS_A_LOG if source == Source.RECORDED else tuned
+    return not steered if given.settle is None else given.settle
+
+
+def rows_of(task: Task, bins: Any, sample: Sample) -> Numbering:
+    """The table's rows."""
+    rows, space = task.observations, task.observation_space
+    if bins is not None:
+        if not isinstance(space, spaces.Box):
+            raise QfpgaError(f"bins are for a Box of numbers, and {task.name} has none")
+        seen = task.log.state if task.log else [np.ravel(step[0]) for step in sample.steps]
+        # A real plant shows its ranges only as it runs; until then any edges will do.
+        known = np.array(seen, float) if len(seen) else np.outer([-1, 1], np.ones(space.low.size))
+        rows = Numbering.of_bins(bin_edges(bins, space.low.ravel(), space.high.ravel(), known))
+    if rows is None:
+        raise QfpgaError(
+            f"{task.name} has continuous observations; put them in a table with --bins, "
+            "or use the QHD agent (--agent qhd)"
+        )
+    if rows.count > _MOST["states"]:
+        many = f"{rows.count:,}" if rows.count < 10**15 else "countless"
+        raise QfpgaError(f"{task.name} has {many} states, past the limit of {_MOST['states']:,}")
+    return rows
+
+
+def columns_of(task: Task) -> Numbering:
+    """The table's columns. A core has two at least, and one that a log lacks is never chosen."""
+    if task.log is None or task.actions.count > 1:
+        return task.actions
+    (only,) = task.actions.labels([0]).tolist()
+    return Numbering({"names": [only, ""]} if isinstance(only, str) else {"low": only, "size": 2})
+
+
+def first_state(
+    task: Task,
+    given: TabularSettings,
+    rows: Numbering,
+    columns: Numbering,
+    survey: Survey,
+    backend: Backend,
+) -> TabularState:
+    source, shape = source_of(task, given), (rows.count, columns.count)
+    if given.increase_only and survey.deterministic is False:
+        raise QfpgaError(
+            f"the increase filter keeps each pair's luckiest outcome, so it learns wrong "
+            f"values on {task.name}, which is stochastic; use --write-filter changed"
+        )
+    start = survey.low_start * given.increase_only if given.initial_q is None else given.initial_q
+    check_table(start, shape)
+    reach = survey.reach
+    if peak := float(np.abs(start).max()):
+        reach = max(reach, peak + survey.largest_reward)
+    updates = survey.budget if given.updates is None else given.updates
+
+    def fitted(bits: int | None) -> tuple[NumberFormat, TabularSettings]:
+        number = fit_format(bits, reach, survey.small_reward, survey.detail, survey.solution)
+        return number, given.completed(
+            updates=updates,
+            visits=max(updates, 1) / survey.pairs / survey.horizon,
+            bits=number.bits,
+            deterministic=bool(survey.deterministic),
+            roams=source == Source.CHIP and given.exploring_starts,
+        )
+
+    if given.bits is not None:
+        TabularConfig(bits=given.bits)  # which refuses a width that no core has
+    number, settings = fitted(WIDEST if backend.name == "float" else given.bits)
+    config = _core(task, given, settings, shape, source, backend)
+    if config.bits != number.bits:
+        number, settings = fitted(config.bits)
+    table = np.zeros((config.states, config.actions), np.int64)
+    table[: shape[0], : shape[1]] = (
+        np.floor(start * number.scale) if given.initial_q is None else number.words(start)
+    )
+    shown: dict[str, Any] = {"initial_q": "a table"} if np.ndim(start) else {}
+    shown |= {} if given.bins is None else {"bins": rows.form["bins"]}
+    return TabularState(
+        config=config,
+        settings=dataclasses.replace(settings, **shown),
+        image=register_map(config).reset_image(
+            {"q": table, "random": seed_word(given.seed), "source": source} | settings.image()
+        ),
+        observations=rows,
+        actions=columns,
+        known=np.zeros(shape, bool),
+        fraction_bits=number.fraction_bits,
+        largest_reward=survey.largest_reward,
+        small_reward=survey.small_reward,
+    )
+
+
+def check_table(values: Any, shape: tuple[int, ...]) -> None:
+    if np.shape(values) not in ((), shape):
+        raise QfpgaError(f"a table of values must have the shape {shape}, not {np.shape(values)}")
+
+
+def _core(
+    task: Task,
+    given: TabularSettings,
+    settings: TabularSettings,
+    shape: tuple[int, int],
+    source: Source,
+    backend: Backend,
+) -> TabularConfig:
+    """The smallest core that will do, or a board's own if that will."""
+    live_walkers = getattr(task.env, "num_envs", given.envs or 1)
+    wanted = TabularConfig(
+        states=max(shape[0], 2),
+        actions=shape[1],
+        bits=settings.bits or WIDEST,
+        outcomes=task.problem.outcomes if task.problem and source == Source.CHIP else 0,
+        walkers=max(given.walkers or TabularConfig.walkers, live_walkers),
+        masks=given.action_mask and source == Source.LIVE,
+    )
+    needed = {
+        "bits": given.bits is not None,
+        "walkers": given.walkers is not None or live_walkers > 1,
+        "sarsa": given.sarsa,
+        "decay": settings.decays,
+        "streams": source != Source.CHIP,
+        "start_table": source == Source.CHIP,
+    }
+    free = [name for name, need in needed.items() if not need]
+    return backend.fit(wanted, at_least=("states", "outcomes", "walkers", "age_bits"), free=free)
