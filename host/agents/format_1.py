@@ -87,7 +87,7 @@ def _tabular(
         layout = facts["layout"] and Layout(
             tuple(facts["layout"]["rows"]), tuple(map(tuple, facts["layout"]["moves"]))
         )
-        saved = {name: arrays[f"problem_{name}"].astype(kind) for name, kind in _PROBLEM.items()}
+        saved: dict[str, Any] = {n: arrays[f"problem_{n}"].astype(k) for n, k in _PROBLEM.items()}
         limit = facts["time_limit"]
         state.tables = Problem(**saved, time_limit=limit, layout=layout)
         sizes = {table.shape[:2] for name, table in saved.items() if name != "start"}
