@@ -444,7 +444,8 @@ class Agent(ABC, Generic[S]):
             planned = max(asked * (1 if steps is None else each), state.shortest_plan)
             self._given = dataclasses.replace(self._given, updates=planned)
             state.settings = self._new_state(self.task, self._given, self._sample).settings
-            self._run.write(state.settings.image())
+            with self._run.editing():
+                state.image = state.image | state.settings.image()
         return Goal(updates=asked) if steps is None else Goal(steps=asked)
 
     @contextmanager

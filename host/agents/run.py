@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -162,10 +162,15 @@ class Run:
         if self._live:
             self._live.hand_over()
 
-    def write(self, image: Image) -> None:
-        """Change the state's image."""
-        self.close()
-        self._state.image = self._state.image | dict(image)
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """Let the caller change the state, and then give that to any device that is open."""
+        self.keep()
+        yield
+        if self.session:
+            self.session.load()
+            if self._live:
+                self._live.attach(self.session)
 
     def episodes(self) -> list[dict[str, float]]:
         self.count()

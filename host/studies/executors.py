@@ -1,5 +1,7 @@
 """The executors that the command line offers for sweeps."""
 
+import multiprocessing
+import signal
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -13,8 +15,15 @@ _CONNECT_SECONDS = 10
 def open_executor(jobs: int | None, dask: str | None = None) -> Iterator[Executor]:
     """`jobs` local processes; or the Dask cluster at an address, or a `local` one of that size."""
     if dask is None:
-        with ProcessPoolExecutor(jobs) as processes:
-            yield processes
+        others = set(multiprocessing.active_children())
+        with ProcessPoolExecutor(jobs, initializer=_leave_signals_to_the_parent) as processes:
+            try:
+                yield processes
+            except BaseException:
+                # Or else the pool would first finish runs that nobody is waiting for.
+                for worker in set(multiprocessing.active_children()) - others:
+                    worker.terminate()
+                raise
         return
     try:
         from distributed import Client
@@ -31,3 +40,8 @@ def open_executor(jobs: int | None, dask: str | None = None) -> Iterator[Executo
             raise QfpgaError(f"cannot reach a Dask cluster at {dask}: {error}") from None
     with client, client.get_executor(pure=False) as cluster:
         yield cluster
+
+
+def _leave_signals_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)

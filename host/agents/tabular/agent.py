@@ -15,28 +15,19 @@ from qfpga.host.agents.recorded import feed_rows
 from qfpga.host.agents.run import Experience
 from qfpga.host.agents.settings import VALUES
 from qfpga.host.agents.tabular import settling
+from qfpga.host.agents.tabular.adopting import adopt
 from qfpga.host.agents.tabular.averages import Averages, Solution
 from qfpga.host.agents.tabular.number_format import NumberFormat, fit_format
 from qfpga.host.agents.tabular.on_chip import chip_image, settled
-from qfpga.host.agents.tabular.planning import (
-    check_table,
-    columns_of,
-    first_state,
-    rows_of,
-    settles,
-    source_of,
-    why_stepped,
-)
+from qfpga.host.agents.tabular.planning import first_state, numberings, settles
 from qfpga.host.agents.tabular.policy import TablePolicy
 from qfpga.host.agents.tabular.settings import TabularSettings
+from qfpga.host.agents.tabular.sources import source_of, why_stepped
 from qfpga.host.agents.tabular.state import TabularState
-from qfpga.host.agents.tabular.surveys import Survey, survey_log, survey_steps, survey_tables
+from qfpga.host.agents.tabular.surveys import Survey, survey
 from qfpga.host.problems.evaluation import episode_limit
-from qfpga.host.problems.logs import Log
 from qfpga.host.problems.observations import Numbering
 from qfpga.host.problems.tasks import Task
-from qfpga.spec.cores import register_map
-from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import rate_word
 from qfpga.spec.regmap import Source
 from qfpga.spec.tabular.config import TabularConfig
@@ -54,8 +45,7 @@ class QLearning(Agent[TabularState]):
     probe_steps = 1_000
     patience = 600.0
 
-    _log: Log | None = None
-    _solution: Solution | None = None
+    _survey: Survey | None = None
     _policy: tuple[Any, Any, TablePolicy] | None = None
 
     @property
@@ -76,15 +66,8 @@ class QLearning(Agent[TabularState]):
 
     @q_table.setter
     def q_table(self, values: Any) -> None:
-        state = self.state
-        check_table(values := VALUES.check(values, "q_table"), state.known.shape)
-        self._run.close()
-        values = np.where(state.words == state.least, 0, values)
-        if (reach := float(abs(values).max())) > state.format.limit:
-            state.rescale(NumberFormat.reaching(state.config.bits, reach).fraction_bits)
-        state.set_words(
-            np.where(state.words == state.least, state.least, state.format.words(values))
-        )
+        with self._run.editing():
+            settling.assign(self._state, VALUES.check(values, "q_table"))
         self._evaluations.clear()
 
     @property
@@ -123,126 +106,14 @@ class QLearning(Agent[TabularState]):
         return source_of(task, self._given) == Source.LIVE
 
     def _new_state(self, task: Task, given: TabularSettings, sample: Sample) -> TabularState:
-        source = source_of(task, given)
-        given = dataclasses.replace(given, settle=settles(given, self._names or (), source))
-        rows, columns = rows_of(task, given.bins, sample), columns_of(task)
-        if task.log and self._eval_task and _relayable(rows, columns, self._eval_task):
-            rows, columns = rows_of(self._eval_task, None, sample), self._eval_task.actions
-        averages, survey = self._survey(task, given, rows, columns, sample, None)
-        state = first_state(task, given, rows, columns, survey, self.backend)
-        if source == Source.CHIP and task.problem:
-            first = chip_image(state, task.problem, walkers=True)
-            state.image |= register_map(state.config).checked(first)
-        elif task.log and survey.solution:
-            state.averages, state.log_digest = averages, task.log.digest
-            settling.bar_unseen(state, survey.solution)
-        else:
-            state.provisional = not sample.steps and (given.bins is not None or given.increase_only)
-        return state
-
-    def _survey(
-        self,
-        task: Task,
-        settings: TabularSettings,
-        rows: Numbering,
-        columns: Numbering,
-        sample: Sample,
-        earlier: Averages | None,
-    ) -> tuple[Averages | None, Survey]:
-        """The averages of a log, over `earlier` ones, and the survey of any problem."""
-        if task.log is not None:
-            if settings.sarsa and task.log.next_action is None:
-                raise QfpgaError(
-                    f"SARSA needs the action taken next, and {task.name} has no "
-                    "next_action column; add one, or use --rule q-learning"
-                )
-            log = self._log = task.log.renumbered(rows, columns)
-            averages = settling.log_averages(log, (rows.count, columns.count))
-            averages = earlier.pooled(averages, replacing=True) if earlier else averages
-            self._solution = Solution(averages, settings.gamma)
-            return averages, survey_log(log, self._solution, settings)
-        if task.problem is None or settings.action_mask:
-            return None, survey_steps(sample, rows, columns.count, settings)
-        self._solution = Solution(Averages.of_problem(task.problem), settings.gamma)
-        survey = survey_tables(task.problem, self._solution, settings)
-        if why_stepped(task, settings):
-            steps = survey_steps(sample, rows, columns.count, settings)
-            survey = dataclasses.replace(
-                survey, budget=steps.budget, horizon=steps.horizon, detail=0.0
-            )
-        return None, survey
+        settle = settles(given, self._names or (), source_of(task, given))
+        given = dataclasses.replace(given, settle=settle)
+        rows, columns = numberings(task, given.bins, sample, self._eval_task)
+        self._survey = survey(task, given, rows, columns, sample)
+        return first_state(task, given, rows, columns, self._survey, self.backend)
 
     def _adopt(self, task: Task) -> None:
-        state = self._state
-        was_log = state.image["source"] == Source.RECORDED
-        if task.log is None:
-            self._take_numberings(task, was_log=was_log)
-        earlier = None
-        if task.log is not None:
-            # What was learned otherwise stands, but for the pairs that this log shows.
-            learned = state.known if was_log else state.words != 0
-            earlier = (
-                state.averages
-                if was_log and state.averages
-                else Averages.of_table(state.q, learned)
-            )
-        averages, survey = self._survey(
-            task, state.settings, state.observations, state.actions, Sample(), earlier
-        )
-        if task.log is not None and survey.solution is not None:
-            another = (
-                task.log.digest != state.log_digest
-                if state.log_digest
-                else task.source != state.source
-            )
-            state.set_words(np.where(state.words == state.least, 0, state.words))
-            state.image["source"], state.averages, state.log_digest = (
-                Source.RECORDED,
-                averages,
-                task.log.digest,
-            )
-            settling.refit(state, survey)
-            settling.bar_unseen(state, survey.solution)
-            if another or not was_log:
-                state.plan_start, state.log_start = state.updates, state.counters["steps"]
-            if (another or not was_log or state.settings.settle) and "updates" not in state.given:
-                state.settings = dataclasses.replace(state.settings, updates=survey.budget)
-            return
-        source = source_of(task, state.settings, state.config.outcomes)
-        if source == Source.LIVE:
-            state.go_live()
-        if survey.solution is not None:
-            settling.refit(state, survey)
-        if (task.name, task.source) != (state.problem, state.source):
-            state.averages, state.plan_start = None, state.updates
-        state.image["source"] = source
-
-    def _take_numberings(self, task: Task, *, was_log: bool) -> None:
-        """Number the table as an environment does. A log may have shown only a part of that."""
-        state = self._state
-        old_rows, old_columns = state.observations, state.actions
-        binned = "bins" in old_rows.form and task.observations is None
-        rows, columns = old_rows if binned else rows_of(task, None, Sample()), task.actions
-        shape = rows.count, columns.count
-        if was_log and _relayable(old_rows, old_columns, task):
-            places = [
-                new.indices(old.labels(np.arange(old.count)))
-                for old, new in ((old_rows, rows), (old_columns, columns))
-            ]
-            words, known = np.zeros((max(shape[0], 2), shape[1]), np.int64), np.zeros(shape, bool)
-            words[np.ix_(*places)], known[np.ix_(*places)] = state.words, state.known
-            state.config = dataclasses.replace(state.config, states=len(words), actions=shape[1])
-            kept = {name: value for name, value in state.image.items() if not np.ndim(value)}
-            state.image, state.known = (
-                register_map(state.config).reset_image(kept | {"q": words}),
-                known,
-            )
-        elif shape != state.known.shape:
-            raise QfpgaError(
-                f"{task.name} has other states or actions ({shape[0]:,} x {shape[1]}) "
-                f"than the agent ({old_rows.count:,} x {old_columns.count})"
-            )
-        state.observations, state.actions = rows, columns
+        self._survey = adopt(self._state, task)
 
     def _experience(self, task: Task) -> Experience:
         state, settings = self._state, self._state.settings
@@ -259,7 +130,7 @@ class QLearning(Agent[TabularState]):
                 growth=0.25,
                 tables=partial(chip_image, state, problem),
             )
-        if log := self._log:
+        if log := self._survey and self._survey.log:
             feed = partial(feed_rows, log, (log.state, log.next_state))
             spacing = max(min(len(log), (settings.updates or 0) // 20), 16 * state.known.size, 256)
             return Experience(source=source, spacing=spacing, growth=0.25, feed=feed)
@@ -284,8 +155,8 @@ class QLearning(Agent[TabularState]):
         if self._last_write[1] != state.counters["writes"] and state.settings.write_filter != "off":
             self._last_write = state.updates, state.counters["writes"]
         quiet = state.updates - self._last_write[0]
-        if self._log is not None:
-            return quiet >= len(self._log) and state.settings.write_filter != "off"
+        if self.task.log is not None:
+            return quiet >= len(self.task.log) and state.settings.write_filter != "off"
         on_chip = problem is not None and state.image["source"] == Source.CHIP
         if (
             not on_chip
@@ -310,7 +181,7 @@ class QLearning(Agent[TabularState]):
             steps = min((state.settings.updates or 0) // 200, 5_000)
             played = self._play(self._greedy(), 3, state.settings.seed + 2**31, steps)
             return {"mean_return": played.mean_return, "standard_error": played.standard_error}
-        if self._log is not None:
+        if self.task.log is not None:
             return {
                 "mean_value": float(
                     self._greedy().table()[state.known.any(axis=1)].max(axis=1).mean()
@@ -345,10 +216,12 @@ class QLearning(Agent[TabularState]):
     def _solve(self) -> Solution | None:
         """The best values that the problem's tables, or else the agent's experience, support."""
         state, problem = self._state, self.task.problem
-        if self._solution is None and problem is not None and not state.settings.action_mask:
-            self._solution = Solution(Averages.of_problem(problem), state.settings.gamma)
-        if self._solution is not None or state.averages is None:
-            return self._solution
+        if self._survey and self._survey.solution:
+            return self._survey.solution
+        if problem is not None and not state.settings.action_mask:
+            return Solution(Averages.of_problem(problem), state.settings.gamma)
+        if state.averages is None:
+            return None
         earlier = Averages.of_table(state.q, (state.words != 0) & bool(state.plan_start))
         return Solution(earlier.pooled(state.averages, replacing=True), state.settings.gamma)
 
@@ -386,21 +259,9 @@ class QLearning(Agent[TabularState]):
             }
         elif source == Source.LIVE and task is not None:
             found["host_stepped_because"] = why_stepped(task, settings, state.config.outcomes)
-        elif self._log is not None and self._solution is not None:
-            found |= {"rows": len(self._log), "dead_ends": int(self._solution.dead_ends.sum())}
+        elif self._survey and self._survey.solution:
+            found["dead_ends"] = int(self._survey.solution.dead_ends.sum())
         if task is not None and (problem := task.problem) is not None:
             found["settled"] = source == Source.CHIP and settled(state, problem)
             found["learned_value"] = float(problem.start @ self._greedy().table().max(axis=1))
         return found
-
-
-def _relayable(rows: Numbering, columns: Numbering, task: Task) -> bool:
-    """Whether a log's numbers may be some of an environment's."""
-    mine_and_theirs = (rows, task.observations), (columns, task.actions)
-    return all(
-        theirs is not None
-        and mine.is_scalar
-        and theirs.is_scalar
-        and np.asarray(mine.labels(np.arange(1))).dtype.kind == "i"
-        for mine, theirs in mine_and_theirs
-    )

@@ -10,10 +10,13 @@ from gymnasium import spaces
 from qfpga.host.agents.backends import Backend
 from qfpga.host.agents.live import Sample
 from qfpga.host.agents.tabular.number_format import WIDEST, NumberFormat, fit_format
+from qfpga.host.agents.tabular.on_chip import chip_image
 from qfpga.host.agents.tabular.settings import TabularSettings
+from qfpga.host.agents.tabular.settling import bar_unseen, check_table
+from qfpga.host.agents.tabular.sources import source_of
 from qfpga.host.agents.tabular.state import TabularState
 from qfpga.host.agents.tabular.surveys import Survey
-from qfpga.host.problems.observations import Numbering, bin_edges
+from qfpga.host.problems.observations import MAX_STATES, Numbering, bin_edges
 from qfpga.host.problems.tasks import Task
 from qfpga.spec.cores import register_map
 from qfpga.spec.errors import QfpgaError
@@ -21,33 +24,7 @@ from qfpga.spec.regmap import Source
 from qfpga.spec.rng import seed_word
 from qfpga.spec.tabular.config import TabularConfig
 
-_MOST = {
-    name: field.metadata["most"]
-    for name, field in TabularConfig.__dataclass_fields__.items()
-    if field.metadata
-}
 _STEERS_A_LOG = {"passes", "updates", "rule", "write_filter"}
-
-
-def why_stepped(
-    task: Task, settings: TabularSettings, outcomes: int = _MOST["outcomes"]
-) -> str | None:
-    """Why the environment cannot run on a chip that holds this many outcomes a pair, if so."""
-    if task.problem is None:
-        return task.no_tables or "you drive it"
-    if settings.action_mask:
-        return "action masks reach the core only through its live stream"
-    if settings.envs is not None or settings.episodes is not None:
-        return "envs or episodes were given"
-    if task.problem.outcomes > outcomes:
-        return f"it has up to {task.problem.outcomes} outcomes a pair, more than the chip holds"
-    return None
-
-
-def source_of(task: Task, settings: TabularSettings, outcomes: int = _MOST["outcomes"]) -> Source:
-    if task.log is not None:
-        return Source.RECORDED
-    return Source.LIVE if why_stepped(task, settings, outcomes) else Source.CHIP
 
 
 def settles(given: TabularSettings, names: Collection[str], source: Source) -> bool:
@@ -55,6 +32,27 @@ def settles(given: TabularSettings, names: Collection[str], source: Source) -> b
     tuned = {name for name in names if given.__dataclass_fields__[name].metadata["tunes"]}
     steered = tuned & _STEERS_A_LOG if source == Source.RECORDED else tuned
     return not steered if given.settle is None else given.settle
+
+
+def numberings(
+    task: Task, bins: Any, sample: Sample, judge: Task | None
+) -> tuple[Numbering, Numbering]:
+    """The table's rows and columns. A log takes those of an environment that is to judge it."""
+    rows, columns = rows_of(task, bins, sample), _columns(task)
+    if task.log and judge and may_be_part_of(judge, rows, columns):
+        return rows_of(judge, None, sample), judge.actions
+    return rows, columns
+
+
+def may_be_part_of(task: Task, rows: Numbering, columns: Numbering) -> bool:
+    """Whether a log's numberings may hold some of an environment's whole numbers."""
+    return all(
+        theirs is not None
+        and theirs.is_scalar
+        and mine.is_scalar
+        and mine.labels([0]).dtype.kind == "i"
+        for mine, theirs in ((rows, task.observations), (columns, task.actions))
+    )
 
 
 def rows_of(task: Task, bins: Any, sample: Sample) -> Numbering:
@@ -72,13 +70,13 @@ def rows_of(task: Task, bins: Any, sample: Sample) -> Numbering:
             f"{task.name} has continuous observations; put them in a table with --bins, "
             "or use the QHD agent (--agent qhd)"
         )
-    if rows.count > _MOST["states"]:
+    if rows.count > MAX_STATES:
         many = f"{rows.count:,}" if rows.count < 10**15 else "countless"
-        raise QfpgaError(f"{task.name} has {many} states, past the limit of {_MOST['states']:,}")
+        raise QfpgaError(f"{task.name} has {many} states, past the limit of {MAX_STATES:,}")
     return rows
 
 
-def columns_of(task: Task) -> Numbering:
+def _columns(task: Task) -> Numbering:
     """The table's columns. A core has two at least, and one that a log lacks is never chosen."""
     if task.log is None or task.actions.count > 1:
         return task.actions
@@ -129,7 +127,7 @@ def first_state(
     )
     shown: dict[str, Any] = {"initial_q": "a table"} if np.ndim(start) else {}
     shown |= {} if given.bins is None else {"bins": rows.form["bins"]}
-    return TabularState(
+    state = TabularState(
         config=config,
         settings=dataclasses.replace(settings, **shown),
         image=register_map(config).reset_image(
@@ -141,12 +139,15 @@ def first_state(
         fraction_bits=number.fraction_bits,
         largest_reward=survey.largest_reward,
         small_reward=survey.small_reward,
+        provisional=survey.is_blind and (given.bins is not None or given.increase_only),
+        averages=survey.averages,
     )
-
-
-def check_table(values: Any, shape: tuple[int, ...]) -> None:
-    if np.shape(values) not in ((), shape):
-        raise QfpgaError(f"a table of values must have the shape {shape}, not {np.shape(values)}")
+    if source == Source.CHIP and task.problem:
+        state.image |= register_map(config).checked(chip_image(state, task.problem, walkers=True))
+    elif task.log and survey.solution:
+        state.log_digest = task.log.digest
+        bar_unseen(state, survey.solution)
+    return state
 
 
 def _core(

@@ -1,43 +1,31 @@
-"""Changes that the host makes to a whole table: a new format, a new log, and settling it."""
+"""What the host does to a whole table: a user's values, a log's gaps, and settling it."""
 
-import dataclasses
+from typing import Any
 
 import numpy as np
 
 from qfpga.golden.problem import Floats
-from qfpga.host.agents.tabular.averages import Averages, Solution
-from qfpga.host.agents.tabular.number_format import NumberFormat, fit_format, tells_apart
+from qfpga.host.agents.tabular.averages import Solution
+from qfpga.host.agents.tabular.number_format import NumberFormat, fit_format
 from qfpga.host.agents.tabular.state import TabularState
-from qfpga.host.agents.tabular.surveys import Survey
-from qfpga.host.problems.logs import Log
 from qfpga.host.reports.notes import falls_short
+from qfpga.spec.errors import QfpgaError
 from qfpga.spec.regmap import Source
 
 
-def refit(state: TabularState, survey: Survey) -> None:
-    """Make the format hold another problem's values as well as the table's own."""
-    state.largest_reward, state.small_reward = survey.largest_reward, survey.small_reward
-    number, solution = state.format, survey.solution
-    coarse = 0 < survey.small_reward < number.resolution
-    if (
-        survey.reach <= number.limit
-        and not coarse
-        and (solution is None or tells_apart(number, solution))
-    ):
-        return
-    reach = max(survey.reach, state.peak(state.words) / state.scale)
-    bits = state.config.bits if "bits" in state.given else None
-    number = fit_format(bits, reach, survey.small_reward, survey.detail, solution)
-    number = NumberFormat.reaching(max(number.bits, state.config.bits), reach)
-    state.config = dataclasses.replace(state.config, bits=number.bits)
-    state.settings = dataclasses.replace(state.settings, bits=number.bits)
-    state.rescale(number.fraction_bits)
+def check_table(values: Any, shape: tuple[int, ...]) -> None:
+    if np.shape(values) not in ((), shape):
+        raise QfpgaError(f"a table of values must have the shape {shape}, not {np.shape(values)}")
 
 
-def log_averages(log: Log, shape: tuple[int, int]) -> Averages:
-    return Averages.of_steps(
-        shape, log.state, log.action, log.reward, log.next_state, log.terminated
-    )
+def assign(state: TabularState, values: Any) -> None:
+    """Put a user's values in the table. What a log does not show still has none."""
+    check_table(values, state.known.shape)
+    unseen = state.words == state.least
+    values = np.where(unseen, 0, values)
+    if (reach := float(abs(values).max())) > state.format.limit:
+        state.rescale(NumberFormat.reaching(state.config.bits, reach).fraction_bits)
+    state.set_words(np.where(unseen, state.least, state.format.words(values)))
 
 
 def bar_unseen(state: TabularState, solution: Solution) -> None:

@@ -1,5 +1,6 @@
 """What is known of a problem before learning starts: from its tables, its log or a few steps."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -8,11 +9,14 @@ import numpy as np
 from qfpga.golden.problem import Problem
 from qfpga.host.agents.live import Sample
 from qfpga.host.agents.state import small_reward
-from qfpga.host.agents.tabular.averages import Solution
+from qfpga.host.agents.tabular.averages import Averages, Solution
 from qfpga.host.agents.tabular.number_format import WIDEST, guessed_reach, value_reach
 from qfpga.host.agents.tabular.settings import TabularSettings
+from qfpga.host.agents.tabular.sources import why_stepped
 from qfpga.host.problems.logs import Log
 from qfpga.host.problems.observations import Numbering
+from qfpga.host.problems.tasks import Task
+from qfpga.spec.errors import QfpgaError
 
 _LONGEST_HORIZON = 8.0
 _MOST_PASSES = 5_000
@@ -31,6 +35,8 @@ class Survey:
         horizon: The steps over which a value gathers its rewards, counting no more than 8.
         low_start: A value that no true one is below, for the `increase` filter.
         solution: The true values, where they are known.
+        log, averages: A log in the table's numberings, and its averages over any earlier logs'.
+        is_blind: Whether nothing at all has been seen of the problem.
     """
 
     pairs: int
@@ -43,9 +49,42 @@ class Survey:
     horizon: float = _LONGEST_HORIZON
     low_start: float
     solution: Solution | None = None
+    log: Log | None = None
+    averages: Averages | None = None
+    is_blind: bool = False
 
 
-def survey_tables(problem: Problem, solution: Solution, settings: TabularSettings) -> Survey:
+def survey(
+    task: Task,
+    settings: TabularSettings,
+    rows: Numbering,
+    columns: Numbering,
+    sample: Sample,
+    earlier: Averages | None = None,
+) -> Survey:
+    """What is known of a task. `earlier` is what an agent had before a new log."""
+    if task.log is not None:
+        if settings.sarsa and task.log.next_action is None:
+            raise QfpgaError(
+                f"SARSA needs the action taken next, and {task.name} has no "
+                "next_action column; add one, or use --rule q-learning"
+            )
+        log, shape = task.log.renumbered(rows, columns), (rows.count, columns.count)
+        new = Averages.of_steps(
+            shape, log.state, log.action, log.reward, log.next_state, log.terminated
+        )
+        return _of_log(log, earlier.pooled(new, replacing=True) if earlier else new, settings)
+    steps = _of_steps(sample, rows, columns.count, settings)
+    if task.problem is None or settings.action_mask:
+        return steps
+    tables = _of_tables(task.problem, settings)
+    if why_stepped(task, settings):
+        return dataclasses.replace(tables, budget=steps.budget, horizon=steps.horizon, detail=0.0)
+    return tables
+
+
+def _of_tables(problem: Problem, settings: TabularSettings) -> Survey:
+    solution = Solution(Averages.of_problem(problem), settings.gamma)
     best, rewards = solution.q[problem.live], problem.reward[problem.live]
     small, reach = small_reward(rewards), value_reach(problem, settings.gamma, sarsa=settings.sarsa)
     if problem.deterministic:
@@ -68,7 +107,8 @@ def survey_tables(problem: Problem, solution: Solution, settings: TabularSetting
     )
 
 
-def survey_log(log: Log, solution: Solution, settings: TabularSettings) -> Survey:
+def _of_log(log: Log, averages: Averages, settings: TabularSettings) -> Survey:
+    solution = Solution(averages, settings.gamma)
     deterministic, largest = log.deterministic(), float(abs(log.reward).max())
     # Passes alone settle a deterministic log. With chance in it they only come near its averages.
     enough = 2_000_000 if deterministic or not settings.settle else 100_000
@@ -85,12 +125,12 @@ def survey_log(log: Log, solution: Solution, settings: TabularSettings) -> Surve
         small_reward=small_reward(log.reward),
         low_start=float(solution.q[solution.known].min(initial=0)),
         solution=solution,
+        log=log,
+        averages=averages,
     )
 
 
-def survey_steps(
-    sample: Sample, rows: Numbering, actions: int, settings: TabularSettings
-) -> Survey:
+def _of_steps(sample: Sample, rows: Numbering, actions: int, settings: TabularSettings) -> Survey:
     outcomes: dict[tuple[int, int], set[tuple[int, float]]] = {}
     states = [rows.index(step[0]) for step in sample.steps]
     for at, (_, reward, first, ended, _, _) in enumerate(sample.steps):
@@ -109,6 +149,7 @@ def survey_steps(
         reach=guessed_reach(largest, gamma, settings.bits or WIDEST),
         largest_reward=largest,
         small_reward=small_reward(rewards),
+        is_blind=not sample.steps,
         horizon=min(length or math.inf, _LONGEST_HORIZON),
         low_start=float(rewards.min(initial=0)) * (1 / (1 - gamma) if gamma < 1 else rows.count),
     )
