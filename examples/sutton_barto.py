@@ -14,7 +14,7 @@ import qfpga
 
 
 class Bias(gymnasium.Env):
-    """Example 6.7. From state 0, action 0 leads to state 1, where all actions pay -0.1 on average."""
+    """Example 6.7. Action 0 leads on to state 1, where every action pays -0.1 on average."""
 
     observation_space, action_space = spaces.Discrete(2), spaces.Discrete(10)
 
@@ -44,13 +44,15 @@ def bias(seed, backend):
 
 
 def bandit(initial_q, epsilon, seed, backend):
-    """Figure 2.3: whether each of 1,000 pulls was of the best arm. This one drives its own plant."""
+    """Figure 2.3: whether each of 1,000 pulls was of the best arm. It drives its own plant."""
     rng = np.random.default_rng(seed)
     means, best = rng.normal(size=10), []
     agent = qfpga.QLearning(
         observation_space=spaces.Discrete(1),
         action_space=spaces.Discrete(10),
-        **{"alpha": 0.1, "epsilon": epsilon, "initial_q": initial_q},
+        alpha=0.1,
+        epsilon=epsilon,
+        initial_q=initial_q,
         seed=seed,
         backend=backend,
     )

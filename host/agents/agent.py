@@ -23,6 +23,7 @@ from qfpga.host.agents.run import Experience, Goal, Run
 from qfpga.host.agents.saving import Folder, write_folder
 from qfpga.host.agents.settings import Settings, whole
 from qfpga.host.agents.state import State
+from qfpga.host.agents.stored import read_state
 from qfpga.host.problems.evaluation import Evaluation
 from qfpga.host.problems.gym_tables import ProblemEnv
 from qfpga.host.problems.tasks import Task, open_task, reopen
@@ -34,6 +35,8 @@ from qfpga.spec.errors import QfpgaError
 from qfpga.spec.regmap import Source
 
 S = TypeVar("S", bound=State)
+
+_FEW_EPISODES = 10
 
 _log = logging.getLogger("qfpga")
 
@@ -235,10 +238,12 @@ class Agent(ABC, Generic[S]):
         judged = not stopped and (whole_plan or first_call) and self.updates > 0
         self._finish(whole_plan=whole_plan and not stopped, judged=judged)
         self._evaluations.clear()
-        for note in self.report()["notes"] if judged and self.logs_notes else ():
-            if note not in self._warned:
-                self._warned.add(note)
-                _log.warning("note: %s", note)
+        # A glance is enough to clear a sound run, and only a doubtful one is played at length.
+        if judged and self.logs_notes and self._report(self._glance())["notes"]:
+            for note in self.report()["notes"]:
+                if note not in self._warned:
+                    self._warned.add(note)
+                    _log.warning("note: %s", note)
         return self
 
     def start(self, observation: Any, *, action_mask: Any = None) -> Any:
@@ -305,17 +310,8 @@ class Agent(ABC, Generic[S]):
 
     def report(self, *, evaluate: bool = True) -> dict[str, Any]:
         """Results, every setting, and versions: what `report.json` holds."""
-        self._run.hand_over()
-        state, evaluated = self.state, evaluate and self._judge() is not None
-        report = results.summary(state, self._task, self._greedy())
-        report |= {"backend": self.backend.name, "seconds": round(self._seconds, 3)}
-        report |= {} if self._run.cycles is None else {"cycles": self._run.cycles}
-        report |= {"resumed_at_update": self._loaded_updates} if self._loaded_updates else {}
-        if evaluated:
-            report |= self.compare(self.evaluate())
-        report |= self._findings(evaluated=evaluated)
-        report["solved"] = results.solved(report)
-        return report | {"notes": notes(report)}
+        evaluated = evaluate and self._judge() is not None
+        return self._report(self.compare(self.evaluate()) if evaluated else {}, evaluated=evaluated)
 
     def compare(self, evaluation: Evaluation) -> dict[str, Any]:
         """An evaluation beside a random policy's, and the environment's threshold."""
@@ -346,6 +342,14 @@ class Agent(ABC, Generic[S]):
             # Whatever befalls the rest, what was learned is saved.
             write_folder(Path(folder), self.state, companions)
 
+    @classmethod
+    def load(cls, folder: Folder, env: Any = None, **options: Any) -> Self:
+        """As `qfpga.load`, for an agent of this kind."""
+        state: Any = read_state(folder)
+        if not isinstance(state.settings, cls.settings_type):
+            raise QfpgaError(f"{folder} holds a {state.settings.title} agent; use qfpga.load")
+        return cls(env, state=state, **options)
+
     def export(self, folder: Folder, **options: Any) -> None:
         """Write the IP of a core that acts greedily on the learned values from configuration on."""
         from qfpga.synth.ip import generate
@@ -354,6 +358,24 @@ class Agent(ABC, Generic[S]):
         generate(config, Path(folder), image=image, autostart=True, header=header, **options)
 
     # For subclasses.
+
+    def _report(self, returns: dict[str, Any], *, evaluated: bool = False) -> dict[str, Any]:
+        self._run.hand_over()
+        report = results.summary(self.state, self._task, self._greedy())
+        report |= {"backend": self.backend.name, "seconds": round(self._seconds, 3)}
+        report |= {} if self._run.cycles is None else {"cycles": self._run.cycles}
+        report |= {"resumed_at_update": self._loaded_updates} if self._loaded_updates else {}
+        report |= returns | self._findings(evaluated=evaluated)
+        report["solved"] = results.solved(report)
+        return report | {"notes": notes(report)}
+
+    def _glance(self) -> dict[str, Any]:
+        if self._judge() is None:
+            return {}
+        return self.compare(self._play(self._greedy(), _FEW_EPISODES, None, self._few_steps()))
+
+    def _few_steps(self) -> int:
+        return 0 if self._played().real else min(self._state.counters["steps"] // 100, 10_000)
 
     def _judge(self) -> Task | None:
         """The problem that the agent may play unasked: never one that may be real."""
@@ -381,7 +403,9 @@ class Agent(ABC, Generic[S]):
             self._run.end_episodes()
         seed = settings.seed if seed is None else seed
         if policy is None:
-            return results.play_randomly(task, seed, masked=settings.action_mask)
+            return results.play_randomly(
+                task, _FEW_EPISODES, seed, self._few_steps(), masked=settings.action_mask
+            )
         if episodes is None:
             # Short episodes are noisy and cheap, so play many of them.
             episodes = 2_000 if task.trusted_tables and not settings.action_mask else 100

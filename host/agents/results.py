@@ -72,12 +72,12 @@ def solved(report: Mapping[str, Any]) -> bool | None:
     return None if threshold is None else report["mean_return"] >= threshold
 
 
-def play_randomly(task: Task, seed: int, *, masked: bool) -> Evaluation:
+def play_randomly(task: Task, episodes: int, seed: int, steps: int, *, masked: bool) -> Evaluation:
     if (problem := task.problem) is not None and task.trusted_tables and not masked:
         evenly = np.full((problem.states, problem.actions), 1 / problem.actions)
         return play_tables(evenly, problem, _RANDOM_EPISODES, seed)
     policy = random_policy(task.actions.count, seed, masked)
-    return play(policy, task.spare_walkers(), _RANDOM_EPISODES, seed)
+    return play(policy, task.spare_walkers(), episodes, seed, steps)
 
 
 def tables(

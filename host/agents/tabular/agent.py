@@ -178,7 +178,7 @@ class QLearning(Agent[TabularState]):
             }
         if task is not None:
             # The same seed at every point, so that the curve shows the policy and not the luck.
-            steps = min((state.settings.updates or 0) // 200, 5_000)
+            steps = min((state.settings.updates or 0) // 500, 5_000)
             played = self._play(self._greedy(), 3, state.settings.seed + 2**31, steps)
             return {"mean_return": played.mean_return, "standard_error": played.standard_error}
         if self.task.log is not None:
