@@ -68,12 +68,16 @@ test: .venv/dev.stamp
 test-slow: .venv/dev.stamp
 	$(RUN) pytest -n $(JOBS) -m slow $(ARGS)
 
-# pip cannot pick the lowest versions, so uv does, for all that pyproject.toml names.
+# pip cannot pick the lowest versions, so uv does, for all that users install. The tests' own tools
+# are then the newest that go with those.
+LOWEST := build/lowest/bin/python -m
 test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
-	build/lowest/bin/python -m pip install --quiet uv
-	build/lowest/bin/python -m uv pip install --quiet --resolution lowest-direct -e ".[dev]"
-	build/lowest/bin/python -m pytest -n $(JOBS) $(ARGS)
+	$(LOWEST) pip install --quiet uv
+	$(LOWEST) uv pip install --quiet --resolution lowest-direct -e ".[cocotb,dask,ecp5]"
+	$(LOWEST) pip freeze --exclude-editable > build/lowest/pins.txt
+	$(LOWEST) uv pip install --quiet -c build/lowest/pins.txt -e ".[dev]"
+	$(LOWEST) pytest -n $(JOBS) $(ARGS)
 
 formal: .venv/dev.stamp
 	$(RUN) tests.formal $(ARGS)

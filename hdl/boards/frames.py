@@ -18,9 +18,34 @@ READER = wiring.Signature({"rewind": Out(1), "next": Out(1), "data": In(8), "end
 """Walks through a buffer. `data` and `ended` follow a pulse by the state machine's next step."""
 
 
-def _add_crc(m: Module, name: str, *, start: Signal) -> Any:
-    # The processor's own `start` would put a multiplexer ahead of its deepest logic.
-    return add_part(m, name, CRC32_ISO_HDLC(data_width=8).create(), clear=start)
+class Checksum(wiring.Component):
+    """The CRC-32 of the bytes since its reset, a bit at a time: a byte at once is four LUTs deep.
+
+    Members:
+        data, valid: a byte. The results follow within 10 clocks, and so may the next byte.
+        crc: the checksum.
+        sound: the bytes ended in their own checksum.
+    """
+
+    data: Signal
+    valid: Signal
+    crc: Signal
+    sound: Signal
+
+    def __init__(self) -> None:
+        super().__init__({"data": In(8), "valid": In(1), "crc": Out(32), "sound": Out(1)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.serial = serial = CRC32_ISO_HDLC(data_width=1).create()
+        bits, waiting = Signal(8, reset_less=True), Signal(8)
+        m.d.sync += [
+            bits.eq(Mux(self.valid, self.data, bits >> 1)),
+            waiting.eq(self.valid.replicate(8) | waiting >> 1),
+            self.sound.eq(serial.match_detected),
+        ]
+        m.d.comb += [serial.data.eq(bits[0]), serial.valid.eq(waiting[0]), self.crc.eq(serial.crc)]
+        return m
 
 
 class FrameBuffer(wiring.Component):
@@ -92,7 +117,7 @@ class FrameReceiver(wiring.Component):
         got_flag = Signal()
         got_escape = Signal()
         got_data = Signal()
-        crc = _add_crc(m, "request_crc", start=got_flag)
+        crc = add_part(m, "request_crc", Checksum(), clear=got_flag)
         m.d.sync += [
             byte.eq(self.data),
             got_flag.eq(self.valid & (self.data == FLAG)),
@@ -106,9 +131,7 @@ class FrameReceiver(wiring.Component):
         listening = Signal()
         escaped = Signal()
         keep = Signal()
-        sound = Signal()
         m.d.sync += [
-            sound.eq(crc.match_detected),
             keep.eq(got_data & listening),
             crc.data.eq(byte ^ Mux(escaped, ESCAPE_MASK, 0)),
             self.buffer.clear.eq(keep & ~holding[0]),
@@ -121,7 +144,7 @@ class FrameReceiver(wiring.Component):
         with m.If(got_flag | got_escape | got_data):
             m.d.sync += escaped.eq(got_escape)
 
-        whole = sound & holding[-1] & ~self.buffer.overflow
+        whole = crc.sound & holding[-1] & ~self.buffer.overflow
         closed = got_flag & holding[0]
         m.d.sync += [self.intact.eq(closed & whole), self.damaged.eq(closed & ~whole)]
         with m.If(got_flag):
@@ -160,7 +183,7 @@ class FrameSender(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        crc = _add_crc(m, "reply_crc", start=self.buffer.rewind)
+        crc = add_part(m, "reply_crc", Checksum(), clear=self.buffer.rewind)
         buffer = self.buffer
         put_flag = Signal()
         put_escape = Signal()
@@ -180,12 +203,11 @@ class FrameSender(wiring.Component):
         m.d.sync += crc.valid.eq(buffer.next)
         m.d.comb += crc.data.eq(byte)
 
-        with m.If(put_flag | put_escape | put_byte):
+        put = put_flag | put_escape | put_byte
+        with m.If(put):
             plain = byte ^ Mux(special, ESCAPE_MASK, 0)
-            chosen = Mux(put_byte, plain, Mux(put_flag, FLAG, ESCAPE))
-            m.d.sync += [self.o.payload.eq(chosen), self.o.valid.eq(1)]
-        with m.Elif(self.o.ready):
-            m.d.sync += self.o.valid.eq(0)
+            m.d.sync += self.o.payload.eq(Mux(put_byte, plain, Mux(put_flag, FLAG, ESCAPE)))
+        m.d.sync += self.o.valid.eq(put | self.o.valid & ~self.o.ready)
 
         must_send = Signal()
         must_reject = Signal()

@@ -74,7 +74,7 @@ endmodule
 def cell_models():
     """Verilog by file name."""
     library = YOSYS.library("ecp5/common_sim.vh") + YOSYS.library("ecp5/ccu2c_sim.vh")
-    fabric = re.sub(r"^`include .*", "", library, flags=re.MULTILINE)
-    rules = ("UNOPTFLAT", "MULTIDRIVEN", "INITIALDLY", "COMBDLY", "SPECIFYIGN", "TIMESCALEMOD")
-    waivers = "`verilator_config\n" + "".join(f"lint_off -rule {rule}\n" for rule in rules)
+    fabric = re.sub(r"`include [^\n]*|\bspecify\b.*?endspecify", "", library, flags=re.DOTALL)
+    # Yosys leaves a flip-flop's unused pins open, and either of a RAM's clocks may write it.
+    waivers = "`verilator_config\nlint_off -rule PINMISSING\nlint_off -rule MULTIDRIVEN\n"
     return {"cells.v": fabric + _BLOCK_RAM + _MULTIPLIER, "cells.vlt": waivers}

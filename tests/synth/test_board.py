@@ -196,7 +196,7 @@ def test_the_scripts_run_and_a_build_that_misses_timing_gets_no_bitstream(synthe
 def test_the_bridge_keeps_up_with_the_cores():
     identity = Identity(address_bits=17, beat_bytes=16, answer_bytes=2, clock_hz=300_000_000)
     found = estimate(to_verilog(Bridge(identity, divisor=326), "bridge"), "bridge")
-    assert found.fmax_mhz >= 380
+    assert (found.fmax_mhz >= 380, found.cautious_mhz >= 330) == (True, True)
     assert found.area.lut < 700
 
 
