@@ -12,7 +12,7 @@ make mutate     plant faults in the circuits, and see that the tests catch each 
 make coverage   line and toggle coverage of the exported Verilog
 make lint       ruff, mypy and the rules on imports
 make bench      measure everything, and rewrite docs/results.md
-make docs       rewrite docs/registers.md from the register map
+make docs       rewrite docs/registers.md and docs/settings.md from the code
 
 CORE=tabular|qhd picks one core. Sizes: STATES ACTIONS BITS LANES OUTCOMES WALKERS DIM INPUTS;
 SIZES="--masks" passes any other. make sim also takes PROBLEM=, WAVES=FILE.vcd and TRAIN="flags".
@@ -112,6 +112,7 @@ format: .venv/dev.stamp
 
 docs: .venv/cocotb.stamp
 	$(RUN) qfpga.synth.ip.manual docs/registers.md
+	$(RUN) qfpga.host.agents.catalogue > docs/settings.md
 
 bench: .venv/dev.stamp
 	$(RUN) bench $(ARGS)

@@ -18,7 +18,8 @@ from qfpga.spec.link import Command, Identity, Status
 from qfpga.spec.regmap import WORD_BYTES
 
 GREETING_SECONDS = 3.0
-POLL_SECONDS = 0.005
+POLL_SECONDS = 0.005, 0.2
+"""The least and the most between two looks at a running core."""
 
 # A reply that fails carries an offset in place of a result.
 _ROOM = link.FRAME_BYTES - link.TAG_BYTES - WORD_BYTES - link.STATUS_BYTES
@@ -43,6 +44,7 @@ class SerialTransport:
         self._link = Link(port, name)
         self._name = name
         self._baud = baud
+        self._written_at = time.monotonic()
         self.traffic = self._link.traffic
         self._identity = self._greet()
         self.clock_hz = self._identity.clock_hz
@@ -83,6 +85,7 @@ class SerialTransport:
 
     def write(self, offsets: NDArray[np.uint32], words: NDArray[np.uint32]) -> None:
         self._run(self._accesses(offsets, Command.WRITE, np.asarray(words, "<u4").tobytes()))
+        self._written_at = time.monotonic()
 
     def exchange(self, beats: bytes, beat_bytes: int, answer_bytes: int) -> bytes:
         board = self._identity
@@ -94,7 +97,9 @@ class SerialTransport:
         return self._run(_beats(beats, beat_bytes, answer_bytes))
 
     def wait(self) -> None:
-        time.sleep(POLL_SECONDS)
+        """The longer a run has taken, the less often it is worth the line's while to ask."""
+        least, most = POLL_SECONDS
+        time.sleep(min(max((time.monotonic() - self._written_at) / 2, least), most))
 
     def close(self) -> None:
         self._link.port.close()

@@ -7,11 +7,7 @@ from importlinter import Contract, ContractCheck, output
 
 class NoCircles(Contract):
     def check(self, graph, verbose):
-        imports = {
-            name: graph.find_modules_directly_imported_by(name)
-            for name in graph.modules
-            if ".host." not in name
-        }
+        imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
         try:
             TopologicalSorter(imports).prepare()
         except CycleError as error:

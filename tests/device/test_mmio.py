@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -73,6 +75,17 @@ def test_beats_through_registers_and_through_the_streams_are_the_models(config, 
         assert drivers[turn % 2].feed(beats.tobytes()) == model.feed(beats.tobytes())
     assert drivers[0].counters()["updates"] == model.counters()["updates"] > 0
     np.testing.assert_equal(drivers[0].snapshot(), model.snapshot())
+
+
+@pytest.mark.slow
+def test_a_stepped_problem_and_qhd_learn_through_registers_alone():
+    cliff = {"env": "CliffWalking-v1", "envs": 1, "updates": 500}
+    pole = {"env": "CartPole-v1", "dim": 64, "lanes": 4, "buffer": 32, "updates": 600}
+    for kind, options in (qfpga.QLearning, cliff), (qfpga.QHD, pole):
+        problem = options.pop("env")
+        golden = kind(problem, backend="golden", **options).learn()
+        mmio = Mmio(Simulator.of(dataclasses.replace(golden.config, beat_registers=True)))
+        np.testing.assert_equal(kind(problem, backend=mmio, **options).learn().image, golden.image)
 
 
 def test_a_beat_that_a_stopped_core_does_not_take_is_withdrawn(monkeypatch):

@@ -16,7 +16,7 @@ import qfpga
 from qfpga.cli import main
 from qfpga.device.driver import Driver
 from qfpga.device.serial import SerialTransport
-from qfpga.device.serial_link import Link
+from qfpga.device.serial_link import Link, Traffic
 from qfpga.sim.board import BoardPort, SimulatedBoard
 from qfpga.sim.virtual_board import VirtualBoard
 from qfpga.spec import link
@@ -71,6 +71,18 @@ def test_the_qhd_core_learns_what_the_golden_model_does():
         agent = qfpga.QHD("CartPole-v1", backend=board.port, **options).learn()
     assert agent.image["model"].any()
     np.testing.assert_equal(agent.image, golden.image)
+
+
+@pytest.mark.slow
+def test_an_on_chip_run_moves_its_tables_once_and_little_else(monkeypatch):
+    config = qfpga.QLearning("Taxi-v4", backend="golden").config
+    traffic = Traffic()
+    monkeypatch.setattr("qfpga.device.serial_link.Traffic", lambda: traffic)
+    with VirtualBoard(SimulatedBoard.quickest(config)) as board:
+        qfpga.QLearning("Taxi-v4", backend=board.port).learn()
+    sizes = {name: 4 * np.prod(w.shape) for name, w in register_map(config).windows.items()}
+    assert sum(sizes.values()) < traffic.sent <= 1.25 * sum(sizes.values())
+    assert sizes["q"] < traffic.received <= sizes["q"] + 0.25 * sum(sizes.values())
 
 
 def test_a_table_moves_at_80_percent_of_the_line_rate():
