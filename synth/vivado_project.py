@@ -2,20 +2,27 @@
 
 from dataclasses import asdict
 
+from qfpga.hdl.boards.pll import Pll
 from qfpga.synth.board import BoardDesign, Project
-from qfpga.synth.estimate import estimate
+from qfpga.synth.estimate import Estimate, estimate
 from qfpga.synth.verilog import to_verilog
 
 # The clock is not known before the estimate. At a high one, the system's timers are their widest.
-_PROBE_MHZ = 400
+_PROBE = Pll(400_000_000, 1, 1, 1)
+
+
+def system_estimate(design: BoardDesign) -> Estimate:
+    """Of all on the board but the clock's primitives: the bridge or the pins' logic too."""
+    top = f"{design.module}_system"
+    return estimate(
+        "".join([*design.sources.values(), to_verilog(design.system(_PROBE), top)]), top
+    )
 
 
 def vivado_project(design: BoardDesign, clock_mhz: float | None = None) -> Project:
-    """Yosys tells whether it fits. The estimate covers all but the clock's primitives."""
+    """Yosys tells whether it fits."""
     design.check(clock_mhz)
-    part, probe = design.board.part, f"{design.top}_system"
-    system = to_verilog(design.system(design.pll(_PROBE_MHZ)), probe)
-    estimated = estimate("".join([*design.sources.values(), system]), probe)
+    part, estimated = design.board.part, system_estimate(design)
     used = asdict(estimated.area)
     part.check_fit(used)
 
