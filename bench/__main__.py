@@ -23,6 +23,7 @@ SECTIONS = (
     "qhd_speed",
     "qhd_learning",
     "link",
+    "boards",
     "baselines",
     "ecp5",
     "commands",

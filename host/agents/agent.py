@@ -108,6 +108,8 @@ class Agent(ABC, Generic[S]):
         if self._task is None and self._state.tables is not None:
             self._task = self.task
         self._run = Run(self._state, self.backend, self._start_afresh)
+        if observation_space is not None:
+            self._plan_for(0)  # nobody knows how long a plant will be driven
 
     # What a subclass provides.
 
@@ -375,7 +377,9 @@ class Agent(ABC, Generic[S]):
         return self.compare(self._play(self._greedy(), _FEW_EPISODES, None, self._few_steps()))
 
     def _few_steps(self) -> int:
-        return 0 if self._played().real else min(self._state.counters["steps"] // 100, 10_000)
+        """Enough for a fair mean where episodes are short, at a small part of learning's cost."""
+        steps = self._state.counters["steps"]
+        return 0 if self._played().real else min(max(steps // 100, min(steps, 1_000)), 10_000)
 
     def _judge(self) -> Task | None:
         """The problem that the agent may play unasked: never one that may be real."""
@@ -455,22 +459,24 @@ class Agent(ABC, Generic[S]):
         state.tables, state.own_tables = task.problem if carried else None, task.trusted_tables
 
     def _goal(self, updates: int | None, steps: int | None, *, live: bool) -> Goal:
-        state = self._state
-        each = state.settings.updates_a_step
         if updates is not None and steps is not None:
             raise QfpgaError("give updates or total_timesteps, not both")
         if updates is None and steps is None:
-            return Goal.of_plan(state)
+            return Goal.of_plan(self._state)
         asked = whole(updates, "updates") if steps is None else whole(steps, "total_timesteps")
-        unplanned = not state.updates and not {"updates", "episodes"} & {*state.given}
-        if live and asked and unplanned and self._names is not None:
-            # Nothing is learned yet, so the rates can still fall over the run that is asked for.
-            planned = max(asked * (1 if steps is None else each), state.shortest_plan)
-            self._given = dataclasses.replace(self._given, updates=planned)
-            state.settings = self._new_state(self.task, self._given, self._sample).settings
-            with self._run.editing():
-                state.image = state.image | state.settings.image()
+        if live and asked:
+            self._plan_for(asked * (1 if steps is None else self._state.settings.updates_a_step))
         return Goal(updates=asked) if steps is None else Goal(steps=asked)
+
+    def _plan_for(self, updates: int) -> None:
+        """While nothing is learned or planned, let the rates fall over a run of this length."""
+        state, given = self._state, self._given
+        if self._names is None or self.updates or (given.updates, given.episodes) != (None, None):
+            return
+        self._given = dataclasses.replace(given, updates=max(updates, state.shortest_plan))
+        with self._run.editing():
+            state.settings = self._new_state(self.task, self._given, self._sample).settings
+            state.image = state.image | state.settings.image()
 
     @contextmanager
     def _running(self, goal: Goal) -> Iterator[tuple[Any, Callable[[], bool]]]:

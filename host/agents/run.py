@@ -18,7 +18,7 @@ from qfpga.host.problems.walkers import Step, Walkers
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.regmap import Image, Source
 
-_STRIDE = 1 << 18  # repeatable steps between two looks at the progress bar and at Ctrl-C
+_STRIDE = 1 << 18
 _WATCHED_STEPS = 1_000
 _CALIBRATIONS = (100, 1_000, 5_000)
 """The steps after which a provisional agent starts afresh, and learns those steps again."""
@@ -57,6 +57,7 @@ class Experience:
     Attributes:
         spacing, growth: The marks at which the curve gets a point are `spacing` updates apart, or
             `growth` times the updates so far if that is more.
+        stride: Unless live: the most steps between two looks at the progress bar and at Ctrl-C.
         walkers: If live: gives the environments.
         real: If live: whether they may be reset only at their endings.
         feed: If recorded: sends this many more rows.
@@ -66,6 +67,7 @@ class Experience:
     source: Source
     spacing: int
     growth: float = 0.0
+    stride: int = _STRIDE
     walkers: Callable[[], Walkers] | None = None
     real: bool = False
     feed: Callable[[Session, int], None] | None = None
@@ -117,7 +119,7 @@ class Run:
             steps = int(min(steps, ends["steps"] - done["steps"]))
             if experience.walkers is None:
                 make = partial(experience.feed, session) if experience.feed else session.device.run
-                session.repeatably(make, min(steps, _STRIDE))
+                session.repeatably(make, min(steps, experience.stride))
             else:
                 if watched:
                     steps = min(steps, _WATCHED_STEPS - done["steps"] % _WATCHED_STEPS)
@@ -238,7 +240,7 @@ class Run:
         return self._live
 
     def _calibrate(self, live: Live) -> None:
-        sample = live.sample
+        sample = live.sample = live.sample if self._state.provisional else None
         if sample and live.steps in _CALIBRATIONS and self.session and live.steps > live.calibrated:
             self.session.count()
             state = self._state = self.session.state = self._afresh(sample)

@@ -32,6 +32,7 @@ from qfpga.spec.numbers import rate_word
 from qfpga.spec.regmap import Source
 from qfpga.spec.tabular.config import TabularConfig
 
+_BOARD_STRIDE = 1 << 24
 _COPIES = 16  # of an environment that can be copied; they share each trip to the core
 _QUIET_VISITS = (
     32  # of each pair with no write, before a table is worth reading to see if it is done
@@ -124,12 +125,16 @@ class QLearning(Agent[TabularState]):
             # Each reads the whole table, so a large one gets fewer.
             pairs = int(problem.live.sum()) * problem.actions
             spacing = max(pairs * min(max(pairs // 1024, 2), 64), 256)
-            return Experience(
-                source=source,
-                spacing=spacing,
-                growth=0.25,
-                tables=partial(chip_image, state, problem),
+            tables = partial(chip_image, state, problem)
+            found = Experience(source=source, spacing=spacing, growth=0.25, tables=tables)
+            if not self.backend.is_serial:
+                return found
+            # A board makes millions of updates in the time of one look over its line. Only where
+            # a run may end early do the marks bear on the result.
+            sparing = (
+                spacing if problem.deterministic else max((settings.updates or 0) // 4, spacing)
             )
+            return dataclasses.replace(found, spacing=sparing, stride=_BOARD_STRIDE)
         if log := self._survey and self._survey.log:
             feed = partial(feed_rows, log, (log.state, log.next_state))
             spacing = max(min(len(log), (settings.updates or 0) // 20), 16 * state.known.size, 256)

@@ -112,6 +112,8 @@ def first_state(
             visits=max(updates, 1) / survey.pairs / survey.horizon,
             bits=number.bits,
             deterministic=bool(survey.deterministic),
+            # A run that will be settled needs to see everything, whatever its table does meanwhile.
+            sparse=survey.sparse and (given.updates is not None or not given.settle),
             roams=source == Source.CHIP and given.exploring_starts,
         )
 
@@ -127,6 +129,8 @@ def first_state(
     )
     shown: dict[str, Any] = {"initial_q": "a table"} if np.ndim(start) else {}
     shown |= {} if given.bins is None else {"bins": rows.form["bins"]}
+    # SARSA's targets follow the core's own answers, so its steps cannot be learned again.
+    open_rates = given.alpha is None and not given.sarsa
     state = TabularState(
         config=config,
         settings=dataclasses.replace(settings, **shown),
@@ -139,7 +143,8 @@ def first_state(
         fraction_bits=number.fraction_bits,
         largest_reward=survey.largest_reward,
         small_reward=survey.small_reward,
-        provisional=survey.is_blind and (given.bins is not None or given.increase_only),
+        provisional=survey.is_blind
+        and (given.bins is not None or given.increase_only or open_rates),
         averages=survey.averages,
     )
     if source == Source.CHIP and task.problem:

@@ -88,20 +88,31 @@ class TabularSettings(Settings):
         return (self.alpha, self.epsilon) != (self.alpha_floor, self.epsilon_floor)
 
     def completed(
-        self, *, updates: int, visits: float, bits: int, deterministic: bool, roams: bool
+        self,
+        *,
+        updates: int,
+        visits: float,
+        bits: int,
+        deterministic: bool,
+        roams: bool,
+        sparse: bool,
     ) -> Self:
         """These settings, with the rates that suit the problem.
 
         Args:
             visits: How often a pair is updated, for each step that its value has to travel.
             roams: Whether episodes start anywhere, which explores by itself.
+            sparse: Whether nearly all steps are free, so that only the discount tells an idle
+                action from a good one. Noise must then stay small and steady, and while the table
+                is all ties it explores by itself.
         """
         # With no noise to average away, each target is right. Otherwise the last rate averages over
         # a pair's visits, and is large enough that what it adds does not round away.
         exact = deterministic and not self.sarsa and self.alpha_floor is None
-        alpha = (1.0, 1.0) if exact else (0.5, max(1 / visits, 2.0 ** (8 - bits), 5e-4))
-        rates: dict[str, Any] = self.rates("alpha", *alpha)
-        rates |= self.rates("epsilon", 0.15 if roams else 1.0, 0.01 if self.sarsa else 0.2)
+        floor = max(min(1 / visits, 0.02 if sparse else 1), 2.0 ** (8 - bits), 5e-4)
+        alpha = (1.0, 1.0) if exact else (0.1 if sparse else 0.5, floor)
+        epsilon = 0.15 if roams or sparse else 1.0, 0.01 if self.sarsa else 0.2
+        rates: dict[str, Any] = self.rates("alpha", *alpha) | self.rates("epsilon", *epsilon)
         return dataclasses.replace(self, updates=updates, bits=bits, **rates)
 
     def image(self) -> dict[str, int]:

@@ -21,7 +21,7 @@ def check_table(values: Any, shape: tuple[int, ...]) -> None:
 def assign(state: TabularState, values: Any) -> None:
     """Put a user's values in the table. What a log does not show still has none."""
     check_table(values, state.known.shape)
-    unseen = state.words == state.least
+    unseen, state.provisional = state.words == state.least, False
     values = np.where(unseen, 0, values)
     if (reach := float(abs(values).max())) > state.format.limit:
         state.rescale(NumberFormat.reaching(state.config.bits, reach).fraction_bits)

@@ -37,6 +37,7 @@ class Survey:
         solution: The true values, where they are known.
         log, averages: A log in the table's numberings, and its averages over any earlier logs'.
         is_blind: Whether nothing at all has been seen of the problem.
+        sparse: Whether nine in ten of the steps seen had no reward.
     """
 
     pairs: int
@@ -52,6 +53,7 @@ class Survey:
     log: Log | None = None
     averages: Averages | None = None
     is_blind: bool = False
+    sparse: bool = False
 
 
 def survey(
@@ -149,6 +151,7 @@ def _of_steps(sample: Sample, rows: Numbering, actions: int, settings: TabularSe
         reach=guessed_reach(largest, gamma, settings.bits or WIDEST),
         largest_reward=largest,
         small_reward=small_reward(rewards),
+        sparse=bool(10 * np.count_nonzero(rewards) < len(rewards)),
         is_blind=not sample.steps,
         horizon=min(length or math.inf, _LONGEST_HORIZON),
         low_start=float(rewards.min(initial=0)) * (1 / (1 - gamma) if gamma < 1 else rows.count),

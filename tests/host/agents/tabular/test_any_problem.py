@@ -88,6 +88,12 @@ def test_the_best_policy_or_a_refusal(form, seeds, decades):
     assert decades > 4 or not refusals
 
 
+def test_the_core_alone_copes_with_idle_actions():
+    env = Corridor(12, prize=lambda steps: 1 - 0.9 * steps / 200, limit=200)
+    agent = QLearning(env, backend="golden").learn(30_000)
+    assert (agent.evaluate(1).mean_length, agent.report()["settled_on_host"]) == (11, None)
+
+
 def test_an_environment_with_scales_far_apart():
     assert not refused(as_environment, 7, 4)
 
