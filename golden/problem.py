@@ -232,7 +232,7 @@ class Problem:
         steps = (_FOR_EVER if gamma < 1 else MAX_HORIZON) if horizon is None else horizon
         values, due = np.zeros(self.states), reward  # the mean reward of the step to come
         for step in range(min(steps, _horizon(gamma))):
-            previous, due = due, (weight * due.take(target)).sum(axis=0)
+            previous, due = due, (weight * due[target]).sum(axis=0)
             if (abs(due - previous) <= 1e-14 * abs(due)).all():
                 left = steps - step
                 return values + due * (left if gamma == 1 else _tail(gamma, step, left))
@@ -276,7 +276,7 @@ class Problem:
         mean_reward = self._mean_reward.T.copy()
         weight = (gamma * self.probability * ~self.terminated).T.copy()
         target = self.next_state.T.copy()
-        return lambda values: mean_reward + (weight * values.take(target)).sum(axis=0)
+        return lambda values: mean_reward + (weight * values[target]).sum(axis=0)
 
 
 def _horizon(gamma: float) -> int:

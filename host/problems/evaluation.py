@@ -126,7 +126,7 @@ def play_tables(
     episode: NDArray[Any] = np.arange(len(states))
     if problem.deterministic and policy.ndim == 1:  # episodes from one start are all alike
         states, episode = np.unique(states, return_inverse=True)
-    choose: Any = policy.take if policy.ndim == 1 else _sampler(policy, rng)
+    choose: Any = policy.__getitem__ if policy.ndim == 1 else _sampler(policy, rng)
     happen = _sampler(problem.probability.reshape(-1, problem.outcomes), rng)
     target, reward = problem.next_state.ravel(), problem.reward.ravel()
     goes_on = ~problem.terminated.ravel()
@@ -152,6 +152,6 @@ def _sampler(chances: NDArray[Any], rng: np.random.Generator) -> Callable[[Integ
 
     def draw(rows: Integers) -> Any:
         luck = rng.random(len(rows)) if len(edges) else 0
-        return sum(luck >= column.take(rows) for column in edges)
+        return sum(luck >= column[rows] for column in edges)
 
     return draw

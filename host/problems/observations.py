@@ -302,7 +302,7 @@ def _form(space: spaces.Space[Any]) -> dict[str, Any] | None:
         case spaces.MultiBinary():
             return _form(spaces.MultiDiscrete(np.full(space.shape, 2)))
         case spaces.Box() if space.dtype is not None and space.dtype.kind in "iub":
-            low, high = space.low.astype(int).astype(object), space.high.astype(int).astype(object)
+            low, high = (ends.astype(np.int64).astype(object) for ends in (space.low, space.high))
             return {"low": low.tolist(), "size": np.array(high - low + 1).tolist()}
         case spaces.Tuple():
             parts = [_form(part) for part in space.spaces]

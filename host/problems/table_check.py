@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qfpga.golden.problem import Floats, Integers, Problem
+from qfpga.golden.tally import tally
 from qfpga.host.problems.gym_parts import Env
 from qfpga.host.problems.observations import Numbering
 from qfpga.host.problems.walkers import Copies
@@ -125,7 +126,7 @@ class _Walk:
 
 def _starts(walk: _Walk, core: Env) -> Floats:
     """The declared start distribution if resets keep to it, or else the one that they show."""
-    counts = np.bincount([walk.restart() for _ in range(_RESETS)], minlength=walk.problem.states)
+    counts = tally([walk.restart() for _ in range(_RESETS)], minlength=walk.problem.states)
     try:
         declared = np.asarray(getattr(core, "initial_state_distrib", ()), float)
     except (TypeError, ValueError):

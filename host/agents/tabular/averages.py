@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from qfpga.golden.problem import MAX_HORIZON, Flags, Floats, Integers, Problem
+from qfpga.golden.tally import tally
 
 _SETTLED = 1e-10
 _LEAP_EVERY = 32
@@ -46,7 +47,7 @@ class Averages:
         pair = np.asarray(state, np.int64) * shape[1] + action
         weight, going = np.broadcast_to(weight, pair.shape), ~np.asarray(terminated, bool)
         visits, rewards = (
-            np.bincount(pair, each, math.prod(shape)).reshape(shape).astype(float)
+            tally(pair, each, math.prod(shape)).reshape(shape).astype(float)
             for each in (weight, weight * reward)
         )
         outcomes = _merged(shape[0], pair[going], reached[going], weight[going])
@@ -109,9 +110,7 @@ class Solution:
         )
         self._pair, self._reached = averages.pair, averages.reached
         self._weight = gamma * averages.weight / visits[averages.pair]
-        self.dead_ends: Flags = (
-            np.bincount(self._reached, minlength=self.shape[0]) > 0
-        ) & ~self._left
+        self.dead_ends: Flags = (tally(self._reached, minlength=self.shape[0]) > 0) & ~self._left
         self.dead_end_value = 0.0
         self._solve(np.zeros(self.shape[0]))
         if self.dead_ends.any() and averages.weight.sum() < visits.sum() * (1 - 1e-12):
@@ -135,9 +134,7 @@ class Solution:
 
     def _solve(self, values: Floats) -> None:
         def backup(values: Floats) -> Floats:
-            future: Any = np.bincount(
-                self._pair, self._weight * values[self._reached], len(self._reward)
-            )
+            future: Any = tally(self._pair, self._weight * values[self._reached], len(self._reward))
             return np.asarray(self._reward + future).reshape(self.shape)
 
         def sweep(values: Floats) -> Floats:
@@ -164,7 +161,7 @@ class Solution:
             self._weight[taken],
         )
         return self._iterate(
-            lambda v: reward + np.bincount(state, weight * v[reached], states), np.zeros(states)
+            lambda v: reward + tally(state, weight * v[reached], states), np.zeros(states)
         )[0]
 
     def _iterate(self, sweep: Callable[[Floats], Floats], values: Floats) -> tuple[Floats, bool]:
@@ -188,4 +185,4 @@ class Solution:
 
 def _merged(states: int, pair: Any, reached: Any, weight: Any) -> tuple[Integers, Integers, Floats]:
     keys, place = np.unique(pair * states + reached, return_inverse=True)
-    return keys // states, keys % states, np.bincount(place, weight).astype(float)
+    return keys // states, keys % states, tally(place, weight).astype(float)

@@ -123,7 +123,7 @@ def value_reach(problem: Problem, gamma: float, *, sarsa: bool) -> float:
 
     def bound(sign: int, chooses_best: bool) -> float:
         def backup(values: Floats) -> Floats:
-            return (sign * reward + weight * values.take(target)).max(axis=0).clip(min=0)
+            return (sign * reward + weight * values[target]).max(axis=0).clip(min=0)
 
         def sweep(values: Floats) -> Floats:
             sizes = backup(values)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qfpga.golden.problem import Flags, Floats, Integers
+from qfpga.golden.tally import tally
 from qfpga.host.agents.state import State, Trace, small_reward
 from qfpga.host.agents.tabular.averages import Averages
 from qfpga.host.agents.tabular.number_format import NumberFormat, guessed_reach
@@ -138,7 +139,7 @@ class TabularState(State):
             rewards,
             steps["observation"],
             steps["flags"] & BeatFlag.TERMINATED,
-            starts=np.bincount(beats["observation"][first], minlength=shape[0]).astype(float),
+            starts=tally(beats["observation"][first], minlength=shape[0]).astype(float),
         )
         self.averages = self.averages.pooled(new) if self.averages else new
         self.small_reward = min(small_reward(rewards) or math.inf, self.small_reward)
