@@ -36,14 +36,9 @@ def find_board(name: str) -> Board:
             f"there is no board named {name!r}: choose {', '.join(BOARDS)}, or give a TOML file"
         )
     try:
-        return _board(path.stem, tomllib.loads(_text(path.read_bytes())))
+        return _board(path.stem, tomllib.loads(path.read_text("utf-8-sig", errors="replace")))
     except (QfpgaError, tomllib.TOMLDecodeError) as error:
         raise QfpgaError(f"{path}: {error}") from None
-
-
-def _text(data: bytes) -> str:
-    wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
 
 
 def _board(stem: str, table: dict[str, Any]) -> Board:

@@ -18,6 +18,8 @@ from amaranth import (
 )
 from amaranth.utils import bits_for
 
+from qfpga.hdl.common.shallow import KEEP
+
 Part = TypeVar("Part", bound=Elaboratable)
 
 STEP_CLOCKS = 5
@@ -30,7 +32,7 @@ def add_part(m: Module, name: str, part: Part, *, clear: Value | int = 0) -> Par
 
     `clear` resets it too, a clock later.
     """
-    reset = Signal(init=1, reset_less=True, name=f"{name}_reset", attrs={"keep": "true"})
+    reset = Signal(init=1, reset_less=True, name=f"{name}_reset", attrs=KEEP)
     m.domains += ClockDomain(name)
     m.d.sync += reset.eq(ResetSignal() | clear)
     m.d.comb += [ClockSignal(name).eq(ClockSignal()), ResetSignal(name).eq(reset)]

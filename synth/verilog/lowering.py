@@ -55,6 +55,8 @@ def lower(
 def _doc(origins: tuple[object, ...]) -> str:
     """The docstring of the class that a module was elaborated from, or else of its file."""
     for kind in map(type, origins):
+        if kind.__module__.startswith("amaranth.lib."):
+            return f"Amaranth's {kind.__module__}.{kind.__name__}."
         if not kind.__module__.startswith("amaranth."):
             return inspect.cleandoc(kind.__doc__ or inspect.getmodule(kind).__doc__ or "")
     return ""

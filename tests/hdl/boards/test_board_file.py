@@ -26,7 +26,7 @@ def board(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
 def test_a_short_file_is_a_board(board, encoding):
     found = board(CMOD, encoding, "\r\n")
     assert (found.name, found.part.device, found.oscillator_hz) == ("my_board", "XC7A35T", 12e6)
