@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from bench.markdown import table
 from bench.store import Figures, Jobs
@@ -54,6 +55,7 @@ def learn(name: str, seed: int) -> dict[str, Any]:
     report = agent.report()
     kept = "policy_value optimal_value learned_value mean_return updates writes cycles saturations"
     figures = {key: report[key] for key in kept.split() if key in report}
+    figures["settled_on_host"] = bool(report["settled_on_host"])
     figures["processor_seconds"] = round(time.process_time() - started, 1)
     if "optimal_value" not in report:
         figures["mean_return"] = agent.evaluate(100_000).mean_return
@@ -76,6 +78,16 @@ def stepping(make: Callable[[], Any], steps: int = 100_000) -> dict[str, Any]:
     agent.learn(steps)
     ours = steps / (time.process_time() - started)
     return {"gymnasium": round(alone), "qfpga": round(ours), "ratio": round(ours / alone, 2)}
+
+
+def driving(steps: int = 100_000) -> dict[str, Any]:
+    """The processor time of `agent.step` on the simulated circuit."""
+    agent = QLearning(observation_space=Discrete(500), action_space=Discrete(6))
+    agent.start(0)
+    started = time.process_time()
+    for step in range(steps):
+        agent.step(step % 500, step % 7 - 3.0)
+    return {"microseconds": round((time.process_time() - started) / steps * 1e6, 1)}
 
 
 def _watched(name: str, **options: Any) -> Any:
@@ -101,6 +113,7 @@ def jobs(quick: bool) -> Jobs:
         for name in PROBLEMS
         if seed < 3 or not name.startswith("random")
     }
+    runs["driving"] = partial(driving)
     return runs | {f"stepping/{name}": partial(stepping, make) for name, make in STEPPED.items()}
 
 
@@ -118,6 +131,8 @@ def page(figures: Figures, folder: Path) -> str:
     parts = [_LEARNING, table(_LEARNING_COLUMNS, learned)]
     if stepped:
         parts += [_STEPPING, table(_STEPPING_COLUMNS, stepped)]
+    if found := figures.get("driving"):
+        parts.append(f"A call of `agent.step` takes {found['microseconds']:g} microseconds.")
     return "\n\n".join(parts)
 
 
@@ -135,6 +150,7 @@ def _row(name: str, runs: list[Figures]) -> list[str]:
     return [
         name,
         *judged,
+        f"{sum(run['settled_on_host'] for run in runs)}/{len(runs)}",
         f"{min(run['mean_return'] for run in runs):.4g}",
         f"{statistics.median(run['updates'] for run in runs):,.0f}",
         str(sum(run["saturations"] for run in runs)),
@@ -148,7 +164,9 @@ Each seed, from 0 up, is a whole `qfpga train` on the simulated circuit. The pol
 the optimum are exact, from the problem's own starts at gamma 0.99. The value error is that of the
 table's own start value. Blackjack has no table, and is played for 100,000 episodes. The lake is
 `examples/lake.txt`. The random problem has 60 states, 5 actions and 3 outcomes a pair, and differs
-between its rows only in the scale of its rewards. Seconds are processor time, once compiled."""
+between its rows only in the scale of its rewards. Where the host
+[settled](training.md#change-how-it-learns) the table, the figures are not the core's alone. Seconds
+are processor time, once compiled."""
 _LEARNING_COLUMNS = (
     "Problem",
     "Optimum",
@@ -156,6 +174,7 @@ _LEARNING_COLUMNS = (
     "Within 2%",
     "Worst shortfall",
     "Worst value error",
+    "Settled by the host",
     "Worst mean return",
     "Median updates",
     "Saturations",
@@ -165,5 +184,5 @@ _STEPPING = """### Environments that the host steps
 
 Over 100,000 steps, in processor time: Gymnasium alone with random actions, and training on the
 simulated circuit, the curve's evaluations included. By default 16 copies share each trip to the
-core. One copy alone waits for the whole pipeline to be simulated at every step."""
+core."""
 _STEPPING_COLUMNS = ("Environment", "Gymnasium, steps a second", "Updates a second", "Ratio")
