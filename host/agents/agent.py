@@ -455,6 +455,11 @@ class Agent(ABC, Generic[S]):
         state = self._state
         # A file's name may not be UTF-8, and this one goes into reports and pictures.
         state.problem, state.source = task.name.encode(errors="replace").decode(), task.source
+        if task.log is not None:
+            old, new = state.log_parts, task.log.parts
+            if old != new and set(old) == set(new):
+                raise QfpgaError(f"put the state's columns in the agent's order: {', '.join(old)}")
+            state.log_parts = new
         carried = isinstance(task.env, ProblemEnv) or state.image["source"] == Source.CHIP
         state.tables, state.own_tables = task.problem if carried else None, task.trusted_tables
 

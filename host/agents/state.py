@@ -52,6 +52,7 @@ class State(ABC):
         total_return: The sum of the rewards on chip.
         plan_start: The updates made before the present problem's own.
         log_start, log_digest: The steps made before the present log's first row, and its hash.
+        log_parts: The titles of its state's columns, in their order.
         unfinished: Whether the last call of `learn` ended before the plan did.
         provisional: Whether its encoding still waits for the first steps of a real plant.
     """
@@ -79,6 +80,7 @@ class State(ABC):
     plan_start: int = 0
     log_start: int = 0
     log_digest: str = ""
+    log_parts: tuple[str, ...] = ()
     curve: list[dict[str, float]] = field(default_factory=list)
     episodes: list[dict[str, float]] = field(default_factory=list)
     marked: tuple[float, ...] = (0.0, 0, 0)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from qfpga.golden.problem import Flags, Floats
 from qfpga.host.problems.log_columns import Members, of_rows, read_members, with_successors
+from qfpga.host.problems.log_header import plain
 from qfpga.host.problems.log_sources import Sheet, array_sheet, csv_sheet, npz_sheet
 from qfpga.host.problems.observations import MAX_ACTIONS, Numbering
 from qfpga.spec.errors import QfpgaError
@@ -26,6 +27,7 @@ class Log:
         next_state: Likewise. A terminated row that left it out repeats its state.
         next_action: What SARSA needs, where the log has that column.
         doubts: What was read as it stands, but may be a slip.
+        parts: The titles of the state's columns, without case or spacing.
     """
 
     state: NDArray[Any]
@@ -38,6 +40,7 @@ class Log:
     observations: Numbering | None
     actions: Numbering
     doubts: list[str]
+    parts: tuple[str, ...]
 
     def __len__(self) -> int:
         return len(self.state)
@@ -157,6 +160,7 @@ def read_log(source: Any) -> Log:
         observations=states.numbering,
         actions=actions.numbering,
         doubts=states.doubts + actions.doubts + doubts,
+        parts=tuple(plain(sheet.header.titles[place]) for place in places["state"]),
     )
 
 

@@ -101,6 +101,14 @@ def test_a_later_log_may_have_any_scale_and_some_of_the_names(tmp_path, later):
     assert agent.counters["saturations"] == 0
 
 
+def test_a_later_log_with_its_state_columns_swapped_is_refused(tmp_path):
+    x, y = {"state_x": [0, 1], "next_state_x": [1, 1]}, {"state_y": [1, 0], "next_state_y": [0, 0]}
+    rest = {"action": [0, 1], "reward": [1, 2], "terminated": [0, 1]}
+    learned(x | y | rest).save(tmp_path)
+    with pytest.raises(QfpgaError, match="order: statex, statey"):
+        qfpga.load(tmp_path, y | x | rest)
+
+
 def test_rewards_too_far_apart_are_refused_and_near_ones_kept():
     def rows(large):
         return log_of((0, 0, large, 0, True), (1, 0, 0.003, 0, True), (1, 1, 0.006, 0, True))
