@@ -169,7 +169,7 @@ def _finish_curves(plot: Axes, label: str, threshold: float | None) -> None:
     sizes = abs(values[values != 0])
     if (
         sizes.size
-        and sizes.max() > _FLATTENING * (usual := float(np.quantile(sizes, 0.2, method="lower")))
+        and sizes.max() > _FLATTENING * (usual := float(np.quantile(sizes, 0.02, method="lower")))
         and abs(values).argmax() == values.argmin()
     ):
         plot.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)), linscale=2)

@@ -143,7 +143,8 @@ def _of_steps(sample: Sample, rows: Numbering, actions: int, settings: TabularSe
     largest, length = float(abs(rewards).max(initial=0)), sample.episode_length
     budget = min(max(200 * pairs, 400_000), 1_000_000)
     if settings.episodes is not None and length is not None:
-        budget = min(budget, math.ceil(settings.episodes * length))
+        # Random episodes may wander far longer than learned ones will.
+        budget = min(budget, math.ceil(settings.episodes * min(length, max(2 * rows.count, 50))))
     return Survey(
         pairs=pairs,
         budget=budget,
