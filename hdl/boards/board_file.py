@@ -58,7 +58,7 @@ def _board(stem: str, table: dict[str, Any]) -> Board:
         raise QfpgaError(f"it must give {' and '.join(missing)}, or name a base board")
 
     name = "_".join(re.findall(r"[A-Za-z0-9]+", stem)) or "board"
-    fields |= {"name": name, "title": fields.get("title", f"board {name}")}
+    fields |= {"name": name, "title": fields.get("title", f"{name} board")}
     if "part" in table:
         fields["part"] = part = find_part(table["part"])
         if not part.package or "-" not in part.name:

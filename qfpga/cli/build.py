@@ -1,6 +1,7 @@
 """`qfpga build`: all that `generate` writes, and a bitstream."""
 
 import json
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from qfpga.cli.exporting import Export, export_options
+from qfpga.spec.errors import QfpgaError
 
 
 @click.command()
@@ -38,6 +40,7 @@ def command(out: Path, board: str, clock: float | None, as_json: bool, **options
     design.check(clock)
     files = export.files()
     check_files(out, files, force=options["force"])
+    _check_writable(out)
     attempt = close_timing(design, clock, progress)
     progress("Packing")
     project, name = routed_project(design, attempt), f"{design.board.name}/{design.top}.bit"
@@ -59,3 +62,12 @@ def command(out: Path, board: str, clock: float | None, as_json: bool, **options
         "load": load,
     }
     click.echo(json.dumps(report) if as_json else f"{project.summary} To load it:\n{load}")
+
+
+def _check_writable(out: Path) -> None:
+    """Now, and not after minutes of routing."""
+    existing = next(folder for folder in (out, *out.parents) if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise QfpgaError(f"cannot write in {existing}: {error.strerror}") from error
