@@ -10,8 +10,11 @@ from bench.cpu import GAMMA, Learner, Table, compiled, measure
 from bench.store import Jobs
 from qfpga.golden.problem import Problem
 from qfpga.golden.qhd import encoding
+from qfpga.golden.qhd.model import QHDModel
 from qfpga.host.studies.throughput import benchmark_grid
 from qfpga.spec.qhd import formats
+from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.registers import SHARE
 
 DIM, INPUTS, ACTIONS, BUFFER = 2048, 4, 2, 1024
 QHD_ALPHA = 0.25
@@ -25,7 +28,9 @@ _WORD_SCALE = 1024  # a Q-value of 1; any more could overflow a 16-bit word
 METHOD = f"""\
 - **QHD**: D = {DIM:,}, {INPUTS} inputs and {ACTIONS} actions, replaying {BUFFER:,} transitions of a
   16-state grid. Every update encodes both states, takes Q(s, a) and the maximum over the next
-  state's actions, and adds the increment. The C uses the circuit's 3-bit phasors, but inputs of 9
+  state's actions, and adds its step to one action's vector and {SHARE} of it to the other's. Each
+  slot has a discount of its own, as a return over several steps needs; the returns here have one
+  step, which costs an update the same. The C uses the circuit's 3-bit phasors, but inputs of 9
   fraction bits (the circuit has 13) and no saturation; the circuit's words have 20 bits by default.
 """
 
@@ -36,7 +41,7 @@ def jobs(quick: bool) -> Jobs:
     return {
         "qhd C, 16-bit words": partial(timed, qhd_c, source="qhd", word=np.int16),
         "qhd C, float words": partial(timed, qhd_c, source="qhd", word=np.float32),
-        "qhd NumPy": partial(timed, qhd_numpy, updates=QHD_UPDATES // 5),
+        "qhd NumPy": partial(timed, qhd_numpy, updates=QHD_UPDATES // 2),
     }
 
 
@@ -49,12 +54,12 @@ def qhd_c(problem: Problem, word: type[np.int16 | np.float32]) -> Learner:
     phases = np.vstack([bases["theta"].T, bases["bias"] << 16 - formats.BIAS_BITS])
     phases = np.ascontiguousarray(phases.astype(np.uint16))
     # The golden encoder reads the model out, so the check also covers the C code's encoding.
-    encoded = encoding.Encoder(bases["theta"], bases["bias"], phase_bits=3)(places)
+    encoded = QHDModel(QHDConfig(dim=DIM, inputs=INPUTS), bases).encode(places)
     readout = encoded / (_WORD_SCALE * np.square(encoded).sum(axis=1, keepdims=True))
 
     def learn(updates: int) -> Table:
         model = np.zeros((ACTIONS, 2, DIM), word)
-        run(model, phases, buffer, np.resize(slots, updates), QHD_ALPHA, GAMMA, updates)
+        run(model, phases, buffer, np.resize(slots, updates), QHD_ALPHA, SHARE, updates)
         return np.einsum("sdp,apd->sa", readout.reshape(-1, DIM, 2), model)
 
     return learn
@@ -68,6 +73,7 @@ def qhd_numpy(problem: Problem) -> Learner:
     bias = (bases["bias"] * (2 * np.pi / (1 << formats.BIAS_BITS))).astype(np.float32)
     both = np.stack([buffer["state"], buffer["reached"]], axis=1).astype(np.float32)
     outcomes = buffer[["action", "terminated", "reward"]].tolist()
+    rates = np.float32(QHD_ALPHA / DIM * np.where(np.eye(ACTIONS), 1, SHARE)[..., None])
 
     def encode(observations: Table) -> Table:
         angles = observations @ theta + bias
@@ -80,7 +86,7 @@ def qhd_numpy(problem: Problem) -> Learner:
             state, reached = encode(both[slot])
             future = 0 if terminated else max((model @ reached).tolist())
             error = reward + GAMMA * future - float(model[action] @ state)
-            model[action] += QHD_ALPHA * error / DIM * state
+            model += rates[action] * error * state
         return encode(places.astype(np.float32)) @ model.T
 
     return learn
@@ -104,6 +110,7 @@ def _replay(problem: Problem) -> tuple[dict[str, Any], NDArray[Any], NDArray[Any
         "action": action.astype(np.int32),
         "terminated": problem.terminated[state, action, 0].astype(np.int32),
         "reward": problem.reward[state, action, 0].astype(np.float32),
+        "discount": np.full(BUFFER, GAMMA, np.float32),
     }
     layout = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
     buffer = np.array(list(zip(*columns.values(), strict=True)), layout)

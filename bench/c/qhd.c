@@ -21,7 +21,7 @@ enum { ENERGY = 5 * DIM }; /* every point of the octagon has a squared length of
 typedef struct {
     int16_t state[INPUTS], reached[INPUTS];
     int32_t action, terminated;
-    float reward;
+    float reward, discount; /* of a return over any number of steps */
 } transition;
 
 typedef struct {
@@ -76,19 +76,25 @@ static inline float taken_value(const int16_t *observation, int action) {
 
 /* Learns from `buffer[slots[i]]` for each i in turn. Integer words do not saturate. */
 void learn(word *words, const uint16_t *phases, const transition *buffer, const uint16_t *slots,
-           float alpha, float gamma, int updates) {
+           float alpha, float share, int updates) {
     memcpy(model, words, sizeof model);
     memcpy(bases, phases, sizeof bases);
     for (int i = 0; i < updates; i++) {
         const transition t = buffer[slots[i]];
-        float future = best_value(t.reached) * (t.terminated ? 0 : gamma);
+        float future = best_value(t.reached) * (t.terminated ? 0 : t.discount);
         float exact = alpha * (t.reward + future - taken_value(t.state, t.action));
         /* A whole step rounds up with the chance of its fraction, so without bias. */
         float dither = (i * 0x9e3779b9u >> 8) * 0x1p-24f;
-        word step = FLOAT ? exact : floorf(exact + dither);
+        word own = FLOAT ? exact : floorf(exact + dither);
+        word shared = FLOAT ? share * exact : floorf(share * exact + dither);
+        word steps[ACTIONS];
+        for (int action = 0; action < ACTIONS; action++)
+            steps[action] = action == t.action ? own : shared;
         for (int d = 0; d < DIM; d++) {
-            model[t.action][0][d] += step * encoded[0][d];
-            model[t.action][1][d] += step * encoded[1][d];
+            for (int action = 0; action < ACTIONS; action++) {
+                model[action][0][d] += steps[action] * encoded[0][d];
+                model[action][1][d] += steps[action] * encoded[1][d];
+            }
         }
     }
     memcpy(words, model, sizeof model);

@@ -1,27 +1,25 @@
-"""The QHD agent: for each beat, store the transition, learn a batch, and choose an action."""
+"""The QHD agent: for each beat, choose an action, store the transition, and learn a batch."""
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
-from qfpga.golden.qhd.model import SAMPLE_BITS
 from qfpga.hdl.bus.core import Agent
 from qfpga.hdl.bus.rng import RandomSource
 from qfpga.hdl.bus.schedule import Schedule
 from qfpga.hdl.bus.streams import AnswerQueue
 from qfpga.hdl.common.arithmetic import less
-from qfpga.hdl.common.policy import Pick, explores
+from qfpga.hdl.common.policy import Pick, explores, safe
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.intake import Intake
 from qfpga.hdl.qhd.learner import Learner
 from qfpga.hdl.qhd.replay import Replay
-from qfpga.hdl.qhd.timing import SETTLE_CLOCKS
-from qfpga.spec.numbers import RATE_SPARE_BITS
+from qfpga.hdl.qhd.timing import DECODE_CLOCKS
 from qfpga.spec.qhd.config import QHDConfig
-from qfpga.spec.qhd.registers import BATCH_BITS, DECAY_SHIFT, Tick
+from qfpga.spec.qhd.registers import BATCH_BITS, DECAY_SHIFT, SAMPLE_BITS, Tick
 
 
 class QHDAgent(Agent):
-    """`golden.qhd.model.QHDModel.feed` in hardware.
+    """`golden.qhd.rule.feed` in hardware.
 
     It works on one beat at a time, and prepares each job while the learner runs the one before.
     """
@@ -50,7 +48,9 @@ class QHDAgent(Agent):
             replay.outcome.eq(intake.outcome),
             replay.fraction.eq(random.word),
             replay.newest.eq(registered(m, self._batch == 0, "no_replay")),
-            learner.gamma.eq(bank.register(m, "gamma")[RATE_SPARE_BITS:]),
+            replay.walker.eq(intake.walker),
+            replay.open.eq(intake.open),
+            intake.next_open.eq(Mux(intake.transition & self._learn, replay.joined, 0)),
         ]
         self._streams(m)
         self._describe_job(m)
@@ -74,8 +74,16 @@ class QHDAgent(Agent):
         m.d.comb += intake.offered.eq(beats.tvalid & self._idle)
         with m.If(intake.offered):
             last = registered(m, beats.tlast, "last_beat")
+        # A live beat is taken only when its pass can start at once, so that its answer is never
+        # late. If none is waiting, the time goes to writing the last updates.
+        unhurried = intake.live & (~beats.tvalid | learner.blocked)
+        flush = self._idle & (~self.control.go | unhurried)
+        free = learner.due & ~learner.blocked & ~(flush & learner.owing)
+        welcome = Signal()
+        m.d.sync += [learner.flush.eq(flush), welcome.eq(answers.room & (free | ~intake.live))]
         m.d.comb += [
-            beats.tready.eq(self._idle & self.control.go & answers.room),
+            learner.running.eq(self.control.go),
+            beats.tready.eq(self._idle & self.control.go & welcome),
             self.control.take.eq(take),
             intake.take.eq(take),
             intake.tdata.eq(beats.tdata),
@@ -93,81 +101,85 @@ class QHDAgent(Agent):
         intake, replay, word = self._intake, self._replay, self._random.word
         order, drawn = self._learner.orders.payload, replay.drawn_outcome
         explore = (explores(word, self._epsilon.rate) & self._learn) | intake.bad
+        fallback = registered(m, safe(self.bank.register(m, "safe_action"), intake.allowed), "safe")
+        pick = Mux(intake.bad, fallback, Mux(self._learn, self._pick.action, 0))
         use_target = registered(m, self._target_period != 0, "use_target")
         m.d.comb += [
             self._pick.word.eq(word),
             self._pick.allowed.eq(intake.allowed),
             order.from_target.eq(use_target & ~order.act),
-            order.action.eq(Mux(order.act, self._pick.action, drawn.action)),
+            order.action.eq(Mux(order.act, pick, drawn.action)),
             order.allowed.eq(Mux(order.act, intake.allowed, ~drawn.forbidden)),
             order.explore.eq(registered(m, explore, "explore")),
             order.terminated.eq(drawn.terminated),
             order.reward.eq(drawn.reward),
+            order.discount.eq(replay.discount),
             order.alpha.eq(self._alpha.rate),
             order.dither.eq(word[SAMPLE_BITS:]),
             self._learner.states[0].eq(replay.states[0]),
             self._learner.states[1].eq(Mux(order.act, intake.observation, replay.states[1])),
         ]
 
-    def _copy_due(self, m: Module, stored: Value) -> Value:
-        """Whether the transition that was stored last brings a copy to the target model."""
-        if not self.config.target:
+    def _due(self, m: Module, name: str, period: Value) -> Value:
+        """Whether the transition that was stored last ends a period of the `target` or `leak`."""
+        if f"{name}_age" not in self.bank.values:
             return Const(0)
-        age = self.bank.register(m, "target_age")
-        due = Signal()
-        period = self._target_period
-        expired = registered(m, age + 1 >= period, "expired")
-        with m.If(stored):
-            m.d.sync += due.eq(expired & (period != 0))
-            with m.If(period != 0):
+        age, due = self.bank.register(m, f"{name}_age"), Signal(name=f"{name}_due")
+        used = registered(m, period != 0, f"{name}_used")
+        expired = registered(m, ~less(registered(m, age + 1, "older"), period), "expired")
+        with m.If(self._replay.store):
+            m.d.sync += due.eq(expired & used)
+            with m.If(used):
                 m.d.sync += age.eq(Mux(expired, 0, age + 1))
         return due
 
     def _sequence(self, m: Module) -> None:
         intake, replay, learner = self._intake, self._replay, self._learner
-        control, orders, batch = self.control, self._learner.orders, self._batch
-        copy_due = self._copy_due(m, replay.store)
+        orders, order, batch = learner.orders, learner.orders.payload, self._batch
+        copy_due = self._due(m, "target", self._target_period)
+        leak_due = self._due(m, "leak", self.bank.register(m, "leak_period"))
         each_transition = self.bank.register(m, "tick") == Tick.TRANSITION
         remaining = Signal(BATCH_BITS)
         more = Signal()
         tick = Signal()
-        choosing = Signal()
         m.d.comb += [self._alpha.tick.eq(tick), self._epsilon.tick.eq(tick)]
-        # The pick follows the random word, and the choice to explore follows epsilon.
-        settle = max(self._pick.latency, self._epsilon.latency)
-        assert settle <= SETTLE_CLOCKS
-        chosen = Staged(m, choosing, 0, "chosen", clear=0)[settle]
-
-        def offer(kind: Value) -> None:
-            m.d.sync += [orders.valid.eq(1), kind.eq(1)]
+        # A tick is at least a clock before the next beat, whose choice to explore follows epsilon.
+        assert self._epsilon.latency <= DECODE_CLOCKS
 
         with m.If(orders.ready):
-            order = orders.payload
-            m.d.sync += Cat(orders.valid, order.learn, order.act, order.copy).eq(0)
-            m.d.comb += self._random.take.eq(~order.copy)
-
-        with m.If(intake.take):
-            m.d.sync += self._idle.eq(0)
+            m.d.sync += Cat(orders.valid, order.learn, order.act, order.copy, order.leak).eq(0)
+            m.d.comb += self._random.take.eq(order.learn | (order.act & self._learn))
+        asked = intake.take & intake.live
+        with m.If(Staged(m, asked, 1, "asked", clear=0)[DECODE_CLOCKS + self._pick.latency]):
+            m.d.sync += [orders.valid.eq(1), order.act.eq(1)]
+        choosing = Signal()  # the job that acts has not been taken
+        unanswered = Signal()
         m.d.sync += [
-            learner.flush.eq(self._idle & ~control.go),
-            control.drained.eq(self._idle & learner.idle),
+            choosing.eq(asked | (choosing & ~orders.ready)),
+            unanswered.eq(asked | (unanswered & ~learner.answered)),
+            self.control.drained.eq(self._idle & learner.idle),
             Cat(replay.store, tick).eq(0),
         ]
+        with m.If(intake.take):
+            m.d.sync += self._idle.eq(0)
 
         with m.FSM():
             with m.State("list"), m.If(intake.listed):
-                m.next = "choose"
+                m.next = "finish"
                 with m.If(intake.transition & self._learn):
                     m.d.sync += replay.store.eq(1)
                     m.next = "store"
             with m.State("store"):
+                m.d.comb += replay.join.eq(intake.live)
                 m.next = "plan"
-            with m.State("plan"):
+            with m.State("plan"), m.If(~choosing & ~replay.joining):
                 m.d.sync += remaining.eq(batch | replay.newest)
                 m.d.sync += more.eq(~less(replay.count, batch))
                 m.next = "next"
-                with m.If(copy_due):
-                    offer(orders.payload.copy)
+                with m.If(copy_due | leak_due):
+                    m.d.sync += Cat(orders.valid, order.copy, order.leak).eq(
+                        Cat(1, copy_due, leak_due)
+                    )
                     m.next = "offer"
             with m.State("next"):
                 with m.If(more):
@@ -176,17 +188,13 @@ class QHDAgent(Agent):
                     m.next = "draw"
                 with m.Else():
                     m.d.sync += tick.eq(intake.ended | each_transition)
-                    m.next = "choose"
+                    m.next = "finish"
             with m.State("draw"), m.If(replay.drawn):
-                offer(orders.payload.learn)
+                m.d.sync += [orders.valid.eq(1), order.learn.eq(1)]
                 m.next = "offer"
             with m.State("offer"), m.If(orders.ready):
                 m.next = "next"
-            with m.State("choose"):
-                m.d.comb += choosing.eq(intake.live)
-                m.d.sync += self._idle.eq(~intake.live)
+            with m.State("finish"), m.If(~unanswered):
+                m.d.comb += intake.retire.eq(intake.live)
+                m.d.sync += self._idle.eq(1)
                 m.next = "list"
-        with m.If(chosen):
-            offer(orders.payload.act)
-        with m.If(learner.answered):
-            m.d.sync += self._idle.eq(1)

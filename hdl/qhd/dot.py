@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
@@ -12,9 +12,18 @@ from numpy.typing import NDArray
 from qfpga.hdl.common.arithmetic import overflows, saturate
 from qfpga.hdl.common.shallow import pieces
 from qfpga.hdl.common.staged import Staged, registered
-from qfpga.hdl.qhd.phasors import pass_sum, pass_sum_latency, phasor, product, product_latency
+from qfpga.hdl.qhd.phasors import (
+    octagon_product,
+    pass_sum,
+    pass_sum_latency,
+    phasor,
+    product,
+    product_latency,
+)
 from qfpga.hdl.qhd.sliced import SlicedTable, Sweep, choose, element_port, sweep_layout
 from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.formats import OCTAGON_BITS
+from qfpga.spec.qhd.registers import LEAK_SHIFT
 
 CROWDED_BITS = 2
 """A word is crowded within `2**-CROWDED_BITS` of its limit."""
@@ -22,19 +31,22 @@ CROWDED_BITS = 2
 OVERLAP_LEAD = 2
 """`History`'s sums are ready this many clocks before the dot products: time to multiply them."""
 
+_FEW_ACTIONS = 4
+"""Up to this many, one clock is enough to saturate a word and to choose among the actions."""
+
 
 class DotStages:
     """When things happen to a slice, in clocks from its entry on `sweep`."""
 
     def __init__(self, config: QHDConfig) -> None:
         multiply = product_latency(config.phase_bits)
-        self.increment = SlicedTable.latency + 1
-        self.step = self.increment - multiply
-        self.add_phases = self.step - 1
-        self.total = self.increment + 1
-        self.updated = self.total + 1
+        self.step = SlicedTable.latency - 1
+        self.words = self.step + multiply
+        self.add_phases = self.step + 1 - multiply
+        self.total = self.words + 2
+        self.updated = self.total + (config.actions > _FEW_ACTIONS)
         self.probe = self.updated
-        self.written = self.updated + 3
+        self.written = self.total + 3
         self.terms = self.probe + 1 + multiply
         self.overlap_terms = self.probe + multiply
         self.dots = max(
@@ -51,9 +63,10 @@ def dot_bits(config: QHDConfig) -> int:
 class DotAccumulate(wiring.Component):
     """One pass over the model: `M[add_action] += step * S`, saturating, then dot products with it.
 
-    The increment is exact, so nothing is rounded here. The dot products are `Re(M . conj(S))` in
-    full, and see the increment of their own pass. A pass may start `stages.updated` clocks after
-    the last one started, once that has given all its slices.
+    Every other action's vector gets `shared_step * S`. The increments are exact, so nothing is
+    rounded here. The dot products are `Re(M . conj(S))` in full, and see the increments of their
+    own pass. A pass may start `stages.updated` clocks after the last one started, once that has
+    given all its slices.
 
     Parameters
     ----------
@@ -64,8 +77,10 @@ class DotAccumulate(wiring.Component):
     -------
     sweep:
         The slice. Each member below is due, or ready, at the stage of `stages` that it names.
-    add_phases (`add_phases`); add, add_action, step (`step`):
-        Whether to add, and what. Without `add`, the step must be 0.
+    add_phases (`add_phases`); add, add_action, step, shared_step (`step`):
+        Whether to add, and what. Without `add`, the steps must be 0.
+    leak (`step`):
+        Take `2**-LEAK_SHIFT` from each word past half its limit. The steps must be 0.
     state_phases, reached_phases, action, from_target (`probe`):
         The two states to probe with. `from_target` probes the target model with the second.
     copy (a clock before `probe`):
@@ -83,6 +98,8 @@ class DotAccumulate(wiring.Component):
     add: Signal
     add_action: Signal
     step: Signal
+    shared_step: Signal
+    leak: Signal
     state_phases: Any
     reached_phases: Any
     action: Signal
@@ -113,6 +130,8 @@ class DotAccumulate(wiring.Component):
                 "add": In(1),
                 "add_action": In(config.action_bits),
                 "step": In(signed(config.step_bits)),
+                "shared_step": In(signed(config.step_bits)),
+                "leak": In(1),
                 "state_phases": phases,
                 "reached_phases": phases,
                 "action": In(config.action_bits),
@@ -156,41 +175,67 @@ class DotAccumulate(wiring.Component):
         return table
 
     def _accumulate(self, m: Module, sweep: Sweep) -> list[list[Value]]:
-        """Add the increment to one action's vector. Gives every new word, by column and lane."""
-        config, stages, read = self._config, self.stages, SlicedTable.latency
-        table = self._table(m, "model", self._model, sweep, read)
-        action = Staged(m, self.add_action, stages.step, "add_action")
-        adding = sweep.valid[stages.step] & self.add
-        enabled = Cat(adding & (self.add_action == n) for n in range(config.actions))
-        writing = Staged(m, enabled, stages.step, "writing")
-        early, chosen = writing[stages.total - 1], writing[stages.total]
-        m.d.comb += table.write.eq(Cat(early[column // 2] for column in range(len(table.write))))
+        """Add the increments. Gives every new word, by column and lane."""
+        config, stages = self._config, self.stages
+        table = self._table(m, "model", self._model, sweep, stages.words)
+        changing = sweep.valid[stages.step] & (self.add | self.leak)
+        writing = Staged(m, changing, stages.step, "writing")[stages.total - 1]
+        leaking = Staged(m, self.leak, stages.step, "leaking")[stages.words]
+        m.d.comb += table.write.eq(writing.replicate(len(table.write)))
         m.d.comb += table.write_index.eq(sweep.index[stages.total - 1])
 
         updated: list[list[Value]] = [[] for _ in table.words]
-        clipped = []
-        for lane, amplitudes in enumerate(_phasors(m, self.add_phases)):
-            for part, amplitude in enumerate(amplitudes):
-                words = [column[lane] for column in table.words[part::2]]
-                old = registered(m, choose(action[read], words), "old")
-                increment = product(m, self.step, amplitude, "increment")
-                exact = old + sweep.unless_spare(lane, stages.increment, increment)
-                total = registered(m, exact[: config.bits + 1].as_signed(), "total")
-                new = saturate(total, config.bits)
-                clipped.append(registered(m, overflows(total, config.bits), "clipped"))
-                for n, word in enumerate(words):
-                    kept = Staged(m, word, read, "kept")[stages.total]
-                    m.d.comb += table.write_words[2 * n + part][lane].eq(new)
-                    updated[2 * n + part].append(registered(m, Mux(chosen[n], new, kept), "word"))
+        clipped, crowded = [], []
+        for (column, lane), (increment, carry) in self._increments(m).items():
+            word = table.words[column][lane]
+            leaks = leaking & (word[-1] ^ word[-2])
+            increment = Mux(leaks, ~word.shift_right(LEAK_SHIFT), increment)
+            carry |= leaks
+            increment, carry = (
+                registered(m, sweep.unless_spare(lane, stages.words, value), name)
+                for value, name in [(increment, "increment"), (carry, "carry")]
+            )
+            exact = registered(m, word, "old") + increment + carry
+            total = registered(m, exact[: config.bits + 1].as_signed(), "total")
+            new = saturate(total, config.bits)
+            m.d.comb += table.write_words[column][lane].eq(new)
+            updated[column].append(Staged(m, new, stages.total, "word")[stages.updated])
+            clipped.append(overflows(total, config.bits))
+            crowded.append(clipped[-1] | _crowded(total[:-1]))
 
-        crowded = [
-            Cat(_crowded(word) for word in words).any() for words in zip(*updated, strict=True)
-        ]
         for flag, found in (self.clipped, clipped), (self.crowded, crowded):
-            groups = [piece.any() for piece in pieces(registered(m, Cat(found), "found"), 12)]
+            groups = [piece.any() for piece in pieces(registered(m, Cat(found), "found"), 30)]
             anywhere = registered(m, Cat(groups), f"{flag.name}_groups").any()
             m.d.sync += flag.eq(anywhere | (flag & ~sweep.first[stages.written - 1]))
         return updated
+
+    def _increments(self, m: Module) -> dict[tuple[int, int], tuple[Value, Value]]:
+        """What each word gains, by column and lane, at `words`: a number and a carry to add."""
+        config, stages = self._config, self.stages
+        taken = [self.add_action == action for action in range(config.actions)]
+        amplitudes = {
+            (part, lane): amplitude
+            for lane, parts in enumerate(_phasors(m, self.add_phases))
+            for part, amplitude in enumerate(parts)
+        }
+        if config.phase_bits == OCTAGON_BITS:
+            steps = [registered(m, Mux(own, self.step, self.shared_step), "step") for own in taken]
+            return {
+                (2 * action + part, lane): octagon_product(step, amplitude)
+                for action, step in enumerate(steps)
+                for (part, lane), amplitude in amplitudes.items()
+            }
+        # These products take DSPs, so the actions share them.
+        taken = [Staged(m, own, stages.step, "taken")[stages.words] for own in taken]
+        products = {
+            place: [product(m, step, amplitude, "gain") for step in (self.step, self.shared_step)]
+            for place, amplitude in amplitudes.items()
+        }
+        return {
+            (2 * action + part, lane): (Mux(own, *both), Const(0))
+            for action, own in enumerate(taken)
+            for (part, lane), both in products.items()
+        }
 
     def _with_target(self, m: Module, sweep: Sweep, words: list[list[Value]]) -> list[list[Value]]:
         """The target model's words if `from_target`, or else these."""

@@ -8,10 +8,10 @@ from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.common.staged import registered
 from qfpga.hdl.qhd.dot import OVERLAP_LEAD, DotStages
-from qfpga.hdl.qhd.phasors import OCTAGON_BITS, look_up, pass_sum, phasor
+from qfpga.hdl.qhd.phasors import look_up, pass_sum, phasor
 from qfpga.hdl.qhd.sliced import Sweep, sweep_layout
 from qfpga.spec.qhd.config import QHDConfig
-from qfpga.spec.qhd.formats import phasor_table
+from qfpga.spec.qhd.formats import OCTAGON_BITS, phasor_table
 
 
 def overlap_bits(config: QHDConfig) -> int:

@@ -10,10 +10,12 @@ from qfpga.hdl.bus.table import Table
 from qfpga.hdl.common.arithmetic import saturate
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.encoder import observation_layout
+from qfpga.hdl.qhd.job import counted_through
 from qfpga.hdl.qhd.replay import element_layout, outcome_layout
 from qfpga.hdl.qhd.sliced import choose
 from qfpga.spec.beats import BeatFlag
 from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.registers import EXTRA_STEP_BITS
 from qfpga.spec.regmap import Source
 
 
@@ -33,7 +35,11 @@ class Intake(wiring.Component):
     listing, element, listed:
         The transition's states, one input a clock; `listed` is high with the last.
     answered, answer:
-        The action that a live beat got. The next walker's turn begins.
+        The action that a live beat got.
+    walker, open:
+        Whose turn it is, and how many of its last steps the transition joins.
+    retire, next_open:
+        A live beat is finished with. The next walker's turn begins.
     """
 
     offered: Signal
@@ -51,6 +57,10 @@ class Intake(wiring.Component):
     listed: Signal
     answered: Signal
     answer: Signal
+    walker: Signal
+    open: Signal
+    retire: Signal
+    next_open: Signal
 
     def __init__(self, config: QHDConfig, bank: RegisterBank) -> None:
         self._config, self._bank = config, bank
@@ -71,6 +81,10 @@ class Intake(wiring.Component):
                 "listed": Out(1),
                 "answered": In(1),
                 "answer": In(config.action_bits),
+                "walker": Out(range(config.walkers)),
+                "open": Out(EXTRA_STEP_BITS),
+                "retire": In(1),
+                "next_open": In(EXTRA_STEP_BITS),
             }
         )
 
@@ -80,7 +94,8 @@ class Intake(wiring.Component):
         with m.If(self.offered):  # simpler than `take`, which matters with so many loads
             tdata = registered(m, self.tdata, "beat")
         reward, mask, flags, action, observation, state = (
-            beat_field(tdata, config.beat, name) for name in config.beat.names or ()
+            beat_field(tdata, config.beat, name)
+            for name in ("reward", "mask", "flags", "action", "observation", "state")
         )
         first, terminated, truncated, applied = (
             has_flag(flags, flag)
@@ -89,17 +104,21 @@ class Intake(wiring.Component):
         walker, last_walker = bank.register(m, "walker"), bank.register(m, "last_live_walker")
         m.d.sync += self.live.eq(bank.register(m, "source") == Source.LIVE)
 
+        with m.If(self.answered):
+            answer = registered(m, self.answer, "given_answer")
+        news = {"action": answer, "fresh": self.bad | self.ended, "open": self.next_open}
         remembered = {}
-        for name, new in ("action", self.answer), ("fresh", self.bad | self.ended):
+        for name, new in news.items():
             m.submodules[name] = table = Table(bank, f"walker_{name}", writable=True)
             m.d.comb += [
                 table.read_address.eq(walker),
-                table.write.eq(self.answered),
+                table.write.eq(self.retire),
                 table.write_address.eq(walker),
                 table.write_data.eq(new),
             ]
             remembered[name] = registered(m, table.read_data, f"last_{name}")
-        with m.If(self.answered):
+        m.d.comb += [self.walker.eq(walker), self.open.eq(remembered["open"])]
+        with m.If(self.retire):
             m.d.sync += walker.eq(Mux(walker >= last_walker, 0, walker + 1))
 
         every_action = Const(-1, config.actions)
@@ -122,12 +141,8 @@ class Intake(wiring.Component):
     def _list_states(self, m: Module, walker: Value, recorded: data.View) -> None:
         """Read the walker's last observation, and write the new one over it two clocks behind."""
         inputs = self._config.inputs
-        reading = Signal()
-        wanted = Signal(range(inputs))
+        reading, wanted = counted_through(m, self.take, inputs - 1)
         ending = reading & (wanted == inputs - 1)
-        m.d.sync += reading.eq(self.take | (reading & ~ending))
-        with m.If(reading):
-            m.d.sync += wanted.eq(Mux(ending, 0, wanted + 1))
         index = Staged(m, wanted, 0, "listed_input")
 
         m.submodules.state = table = Table(self._bank, "walker_state", writable=True)

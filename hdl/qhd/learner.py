@@ -15,7 +15,6 @@ from qfpga.hdl.qhd.history import History
 from qfpga.hdl.qhd.job import at_limit, order_layout, update_layout
 from qfpga.hdl.qhd.sliced import Sweep, locate, sweep_layout
 from qfpga.hdl.qhd.timing import PassStages, cycles_per_update
-from qfpga.spec.numbers import RATE_BITS
 from qfpga.spec.qhd.config import HEADROOM_BITS, QHDConfig
 
 SAFE_UPDATES = 1 << HEADROOM_BITS - CROWDED_BITS
@@ -34,19 +33,28 @@ class Learner(wiring.Component):
     orders, states:
         A job, and the state left and the state reached.
     flush:
-        Make empty passes until every update is written.
+        Make empty passes until every update is written; and if `running`, to calibrate the encoder.
+    owing:
+        `flush` would make one.
+    blocked:
+        A job that learns or acts would have to wait for an empty pass.
+    due:
+        A pass can start in the next clock.
     idle:
         Every job is finished, and every update written.
     committed, wrote, saturated:
-        An update has been written; its step was not 0; a value in it was held at a limit.
+        An update has been written; its steps were not 0; a value in it was held at a limit.
     answered, answer:
         The action of a job that acts.
     """
 
     orders: Any
     states: Any
-    gamma: Signal
     flush: Signal
+    running: Signal
+    owing: Signal
+    blocked: Signal
+    due: Signal
     idle: Signal
     committed: Signal
     wrote: Signal
@@ -62,8 +70,11 @@ class Learner(wiring.Component):
             {
                 "orders": In(stream.Signature(order)),
                 "states": In(observation_layout(config)).array(2),
-                "gamma": In(RATE_BITS + 1),
                 "flush": In(1),
+                "running": In(1),
+                "owing": Out(1),
+                "blocked": Out(1),
+                "due": Out(1),
                 "idle": Out(1),
                 "committed": Out(1),
                 "wrote": Out(1),
@@ -85,26 +96,35 @@ class Learner(wiring.Component):
             target=windows["target_model"].init if config.target else None,
         )
         m.submodules.history = history = History(config)
-        m.submodules.bellman = bellman = Bellman(config)
+        m.submodules.bellman = bellman = Bellman(config, self._bank)
         self._serve_windows(m, encoder, dot)
 
         # Until a pass has looked, a model from the bus or from before a reset may be crowded.
         crowded = Signal(init=1)
-        latch, order, sweep = self._launch(m, crowded, bellman.finishing)
+        stale = Signal(reset_less=True)  # the encoder's table, which a reset leaves alone
+        latch, order, sweep = self._launch(m, crowded, stale, bellman.finishing)
         with m.If(sweep.last[stages.written]):
             m.d.sync += crowded.eq(dot.crowded)
         with m.If(windows["model"].write):
             m.d.sync += crowded.eq(1)
-        # Pass n's flag must be known when pass n + 3 is chosen, which takes update n + 2 on trust.
-        # The words that it saw lack only updates n - 1 to n + 2.
-        assert stages.written + config.slices + 2 <= (SAFE_UPDATES - 1) * self._period
+        # Pass n's flag must be known when pass n + 2 starts, to say whether n + 3 may take that
+        # update on trust. The words that it saw lack only updates n - 1 to n + 2.
+        assert stages.written + config.slices + 2 <= (SAFE_UPDATES - 2) * self._period
 
-        for state, port in zip(self.states, encoder.states, strict=True):
-            held = Signal.like(state.as_value(), name="state", reset_less=True)
-            with m.If(latch):
-                m.d.sync += held.eq(state)
-            m.d.comb += port.eq(held)
-        m.d.comb += encoder.sweep.eq(sweep.at(stages.encoder))
+        held = [Signal(len(Cat(state)), name="state", reset_less=True) for state in self.states]
+        calibrate = Signal(reset_less=True)
+        with m.If(latch):
+            m.d.sync += [
+                held[0].eq(Mux(stale, 0, self.states[0])),
+                held[1].eq(self.states[1]),
+            ]
+            m.d.sync += calibrate.eq(stale)
+        m.d.comb += encoder.calibrate.eq(calibrate)
+        _join(m, encoder.states, held)
+        calibrating = Staged(m, calibrate, 0, "calibrating")[stages.probe]
+        calibrated = sweep.last[stages.probe] & calibrating
+        m.d.sync += stale.eq(windows["theta"].write | (stale & ~calibrated))
+        m.d.comb += encoder.sweep.eq(sweep.at(0))
         for unit in dot, history:
             m.d.comb += unit.sweep.eq(sweep.at(stages.dot))
             _join(m, unit.state_phases, encoder.phases[0])
@@ -113,13 +133,13 @@ class Learner(wiring.Component):
         probing = Staged(m, Cat(order.action, order.from_target), 0, "probing")
         m.d.comb += Cat(dot.action, dot.from_target).eq(probing[stages.probe])
         m.d.comb += dot.copy.eq(Staged(m, order.copy, 0, "copying")[stages.probe - 1])
+        m.d.comb += dot.leak.eq(Staged(m, order.leak, 0, "leaking")[stages.step])
 
         _join(m, bellman.overlaps, history.overlaps)
         _join(m, bellman.options, dot.options)
         m.d.comb += [
             bellman.start.eq(sweep.last[stages.bellman]),
             bellman.order.eq(self._await_dots(m, order, sweep.first[0], bellman.start)),
-            bellman.gamma.eq(self.gamma),
             bellman.taken.eq(dot.taken),
             self.answered.eq(bellman.answered),
             self.answer.eq(bellman.answer),
@@ -128,18 +148,25 @@ class Learner(wiring.Component):
         return m
 
     def _launch(
-        self, m: Module, crowded: Value, finishing: Value
+        self, m: Module, crowded: Value, stale: Value, finishing: Value
     ) -> tuple[Value, data.View, Sweep]:
         """Start a pass when one is due: the job on offer, or an empty one if that must wait."""
         config, offer = self._config, self.orders
         due = Signal(init=1)
         wait = Signal(range(self._period))
         unwritten = Signal(2)  # whether the last pass learned, and the one before it
-        blocked = unwritten[0] & (crowded | offer.payload.copy)
-        starting = due & (offer.valid | (self.flush & unwritten.any()))
+        risky = Signal()  # the last pass learned, and its update may saturate a word
+        m.d.comb += [
+            self.blocked.eq(risky | stale),
+            self.owing.eq(unwritten.any() | (stale & self.running)),
+        ]
+        # A copy must hold every update, and a leak needs the adders to itself.
+        tending = (offer.payload.copy & unwritten[0]) | (offer.payload.leak & unwritten.any())
+        starting = due & (offer.valid | (self.flush & self.owing))
+        m.d.comb += self.due.eq(due & ~starting)
         launch = Staged(m, starting, 0, "launch", clear=0)[1]
         latch = Staged(m, starting, 0, "latch")[1]  # a copy of its own for the many data bits
-        m.d.sync += offer.ready.eq(due & offer.valid & ~blocked)
+        m.d.sync += offer.ready.eq(due & offer.valid & ~self.blocked & ~tending)
         with m.If(starting):
             m.d.sync += [due.eq(0), wait.eq(self._period - 2)]
         with m.Elif(~due):
@@ -159,8 +186,9 @@ class Learner(wiring.Component):
         with m.If(latch):
             m.d.sync += order.eq(offer.payload)
         with m.If(launch):
-            m.d.sync += unwritten.eq(Cat(offer.ready & offer.payload.learn, unwritten[0]))
-            for kind in "learn", "act", "copy":
+            learns = offer.ready & offer.payload.learn
+            m.d.sync += [unwritten.eq(Cat(learns, unwritten[0])), risky.eq(learns & crowded)]
+            for kind in "learn", "act", "copy", "leak":
                 m.d.sync += order[kind].eq(offer.payload[kind] & offer.ready)
 
         in_flight = Signal(range(self._most_waiting() + 2))
@@ -190,17 +218,18 @@ class Learner(wiring.Component):
         with m.If(bellman.finishing):
             m.d.sync += [updates[finished].eq(bellman.next_update), finished.eq(~finished)]
         with m.If(sweep.first[stages.step - 1]):
-            m.d.sync += [adding.eq(updates[begun]), begun.eq(~begun)]
-        m.d.comb += Cat(dot.add, dot.add_action, dot.step).eq(
-            Cat(adding.learn, adding.action, adding.step)
+            m.d.sync += begun.eq(~begun)
+        m.d.comb += adding.eq(updates[~begun])
+        m.d.comb += Cat(dot.add, dot.add_action, dot.step, dot.shared_step).eq(
+            Cat(adding.learn, adding.action, adding.step, adding.shared_step)
         )
 
-        # These look at a copy, since the step itself reaches every lane.
         noted = stages.step + 1
         update = layout(Staged(m, adding.as_value(), stages.step, "noted")[noted])
+        nonzero = update.step.any() | update.shared_step.any()
         learned, moved, held = (
             Staged(m, note, noted, "note")[stages.written]
-            for note in (update.learn, update.step.any(), update.held | at_limit(update.step))
+            for note in (update.learn, nonzero, update.held | at_limit(update.step))
         )
         committed = sweep.last[stages.written] & learned
         m.d.sync += [

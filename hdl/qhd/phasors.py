@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
+from qfpga.hdl.common.shallow import KEEP
 from qfpga.hdl.common.staged import registered
-from qfpga.spec.qhd.formats import phasor_table
-
-OCTAGON_BITS = 3
-"""With this many phase bits, every cosine and sine is 1 or 2 in size."""
+from qfpga.spec.qhd.formats import OCTAGON_BITS, phasor_table
 
 _WIDE_LEVEL = 48
 
@@ -36,12 +34,16 @@ def product(m: Module, word: Value, amplitude: Value, name: str) -> Value:
     """`word` times a cosine or a sine, `product_latency` clocks later."""
     if len(amplitude) != OCTAGON_BITS:
         return registered(m, registered(m, word * amplitude, f"{name}_partial"), name)
-    # A shift and a negation: one LUT a bit, on a carry chain.
-    negative = amplitude[-1]
     exact = Signal(signed(len(word) + 2), name=name, reset_less=True)
-    shifted = Mux(amplitude[0], word, word.shift_left(1))
-    m.d.sync += exact.eq((shifted ^ negative.as_signed()) + negative)
+    number, carry = octagon_product(word, amplitude)
+    m.d.sync += exact.eq(number + carry)
     return exact
+
+
+def octagon_product(word: Value, amplitude: Value) -> tuple[Value, Value]:
+    """A shift and a negation, at one LUT a bit: a number, and a carry that is yet to be added."""
+    negative = amplitude[-1]
+    return Mux(amplitude[0], word, word.shift_left(1)) ^ negative.as_signed(), negative
 
 
 def _fan_in(terms: int) -> int:
@@ -64,7 +66,7 @@ def pass_sum(m: Module, terms: Sequence[Value], total: Signal, first: Value, lat
         terms = [registered(m, _sum(group), f"{total.name}_part") for group in groups]
     (term,) = terms
     # Kept, or Yosys takes this for the pre-adder of a DSP that follows, and drops its feedback.
-    running = Signal(total.shape(), name=f"{total.name}_running", attrs={"keep": "true"})
+    running = Signal(total.shape(), name=f"{total.name}_running", attrs=KEEP)
     m.d.sync += running.eq(Mux(first, 0, running) + term)
     m.d.comb += total.eq(running)
 

@@ -2,28 +2,34 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.qhd.model import SAMPLE_BITS
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.table import Table
+from qfpga.hdl.common.shallow import pieces
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.encoder import observation_layout
+from qfpga.hdl.qhd.job import counted_through
+from qfpga.hdl.qhd.returns import Returns
+from qfpga.spec.numbers import RATE_BITS, RATE_SPARE_BITS
 from qfpga.spec.qhd.config import QHDConfig
 from qfpga.spec.qhd.formats import INPUT_BITS
+from qfpga.spec.qhd.registers import EXTRA_STEP_BITS, FORBIDDEN, SAMPLE_BITS
+from qfpga.spec.regmap import WORD_BITS
 
 _SLOT_LATENCY = 3
+_END_LATENCY = _SLOT_LATENCY + Table.latency + 1
 _LUT_DEPTH = 32
 
 
 def draw_latency(config: QHDConfig) -> int:
-    return _SLOT_LATENCY + Table.latency + config.inputs
+    return _END_LATENCY + Table.latency + config.inputs
 
 
 def outcome_layout(config: QHDConfig) -> data.StructLayout:
-    """A transition, less its two states. Each field has the table `replay_` and its name."""
+    """A transition, less its two states."""
     return data.StructLayout(
         {
             "action": config.action_bits,
@@ -41,7 +47,7 @@ def element_layout(config: QHDConfig) -> data.StructLayout:
 
 
 class Replay(wiring.Component):
-    """Owns the `replay_` registers and tables.
+    """Owns the `replay_` registers and tables, and `gamma`.
 
     Members
     -------
@@ -49,19 +55,26 @@ class Replay(wiring.Component):
         Write one input of the new transition's states.
     store, outcome:
         Write the rest of it, and count it in.
+    join, walker, open, joining, joined:
+        See `Returns`. Nothing is drawn while it is `joining`.
     count:
         How many slots are full.
     draw, fraction, newest:
         Read the slot that lies this fraction of the way through the full ones, or the newest.
         `fraction` and `newest` are held until `drawn`.
-    drawn, states, drawn_outcome:
-        That transition, `draw_latency` clocks later. It stays while `fraction` does.
+    drawn, states, drawn_outcome, discount:
+        That slot's return, `draw_latency` clocks later. It stays while `fraction` does.
     """
 
     put: Signal
     element: data.View
     store: Signal
     outcome: data.View
+    join: Signal
+    walker: Signal
+    open: Signal
+    joining: Signal
+    joined: Signal
     count: Signal
     draw: Signal
     fraction: Signal
@@ -69,6 +82,7 @@ class Replay(wiring.Component):
     drawn: Signal
     states: Any
     drawn_outcome: data.View
+    discount: Signal
 
     def __init__(self, config: QHDConfig, bank: RegisterBank) -> None:
         self._config, self._bank = config, bank
@@ -78,6 +92,11 @@ class Replay(wiring.Component):
                 "element": In(element_layout(config)),
                 "store": In(1),
                 "outcome": In(outcome_layout(config)),
+                "join": In(1),
+                "walker": In(range(config.walkers)),
+                "open": In(EXTRA_STEP_BITS),
+                "joining": Out(1),
+                "joined": Out(EXTRA_STEP_BITS),
                 "count": Out(range(config.buffer + 1)),
                 "draw": In(1),
                 "fraction": In(SAMPLE_BITS),
@@ -85,6 +104,7 @@ class Replay(wiring.Component):
                 "drawn": Out(1),
                 "states": Out(observation_layout(config)).array(2),
                 "drawn_outcome": Out(outcome_layout(config)),
+                "discount": Out(RATE_BITS + 1),
             }
         )
 
@@ -103,42 +123,60 @@ class Replay(wiring.Component):
         fraction = registered(m, Cat(self.fraction, 0).as_signed(), "fraction")
         full = registered(m, Cat(count, 0).as_signed(), "full")
         sampled = registered(m, fraction * full, "sampled")[SAMPLE_BITS:][: len(head)]
-        slot = registered(m, Mux(self.newest, stored, sampled), "slot")
+        gamma = bank.register(m, "gamma")[RATE_SPARE_BITS:]
 
-        # A deep table in LUTs is slow to read, however narrow it is.
-        style = "block" if config.buffer > _LUT_DEPTH else None
-        for name, field in outcome_layout(config):
-            if field.width:
-                m.submodules[name] = table = Table(
-                    bank, f"replay_{name}", style=style, writable=True
-                )
-                m.d.comb += [
-                    table.write.eq(self.store),
-                    table.write_address.eq(head),
-                    table.write_data.eq(self.outcome[name]),
-                    table.read_address.eq(slot),
-                    self.drawn_outcome[name].eq(registered(m, table.read_data, f"drawn_{name}")),
-                ]
+        m.submodules.returns = returns = Returns(config, bank)
+        own = Mux(self.newest, stored, sampled)
+        slot = registered(m, Mux(returns.joining, returns.slot, own), "slot")
+        writing, written = self.store | returns.write, Mux(self.store, head, returns.written)
+
+        def table(name: str, address: Value, write: Value, where: Value, word: Value) -> Value:
+            # A deep table in LUTs is slow to read, however narrow it is.
+            style = "block" if config.buffer > _LUT_DEPTH else None
+            m.submodules[name] = ram = Table(bank, f"replay_{name}", style=style, writable=True)
+            m.d.comb += [ram.read_address.eq(address), ram.write.eq(write)]
+            m.d.comb += [ram.write_address.eq(where), ram.write_data.eq(word)]
+            return ram.read_data
+
+        # A return has its action and its rewards in its first slot, and the rest in its last.
+        outcome, drawn = self.outcome, self.drawn_outcome
+        joined = table("joined", slot, writing, written, returns.write)
+        later = table("end", slot, returns.write, written, stored)
+        end = registered(m, Mux(joined, later, registered(m, slot, "read_slot")), "end")
+        discount = table("discount", slot, returns.write, written, returns.new_discount)
+        reward = Mux(self.store, outcome.reward, returns.new_reward)
+        forbidden = [
+            table(name.removeprefix("replay_"), end, self.store, head, word)
+            for name, word in zip(FORBIDDEN, pieces(outcome.forbidden, WORD_BITS), strict=False)
+        ]
+        m.d.sync += [
+            self.discount.eq(Mux(joined, discount, gamma)),
+            drawn.reward.eq(table("reward", slot, writing, written, reward)),
+            drawn.action.eq(table("action", slot, self.store, head, outcome.action)),
+            drawn.terminated.eq(table("terminated", end, self.store, head, outcome.terminated)),
+            drawn.forbidden.eq(Cat(forbidden)),
+        ]
+        m.d.comb += [
+            Cat(returns.store, returns.join, returns.walker, returns.open).eq(
+                Cat(self.store, self.join, self.walker, self.open)
+            ),
+            Cat(self.joining, self.joined).eq(Cat(returns.joining, returns.joined)),
+            returns.head.eq(stored),
+            returns.count.eq(count),
+            returns.last_slot.eq(last_slot),
+            returns.gamma.eq(gamma),
+            returns.reward.eq(outcome.reward),
+            returns.old_reward.eq(drawn.reward),
+            returns.old_discount.eq(self.discount),
+        ]
 
         begun = Staged(m, self.draw, 0, "begun", clear=0)
-        reading = Signal()
-        wanted = Signal(range(config.inputs))
-        with m.If(begun[_SLOT_LATENCY - 1]):
-            m.d.sync += reading.eq(1)
-        with m.Elif(wanted == config.inputs - 1):
-            m.d.sync += [reading.eq(0), wanted.eq(0)]
-        with m.Elif(reading):
-            m.d.sync += wanted.eq(wanted + 1)
+        reading, wanted = counted_through(m, begun[_END_LATENCY - 1], config.inputs - 1)
         arrived = Staged(m, reading, 0, "arrived", clear=0)[Table.latency]
-        for name, state in zip(["state", "reached"], self.states, strict=True):
-            m.submodules[name] = table = Table(bank, f"replay_{name}", style=style, writable=True)
-            m.d.comb += [
-                table.write.eq(self.put),
-                table.write_address.eq(Cat(self.element.input, head)),
-                table.write_data.eq(self.element[name]),
-                table.read_address.eq(Cat(wanted, slot)),
-            ]
+        put = self.put, Cat(self.element.input, head)
+        for name, place, state in zip(["state", "reached"], [slot, end], self.states, strict=True):
+            word = table(name, Cat(wanted, place), *put, self.element[name])
             with m.If(arrived):
-                m.d.sync += state.eq(Cat(state.as_value()[INPUT_BITS:], table.read_data))
+                m.d.sync += state.eq(Cat(state.as_value()[INPUT_BITS:], word))
         m.d.comb += self.drawn.eq(begun[draw_latency(config)])
         return m

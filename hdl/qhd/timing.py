@@ -1,26 +1,29 @@
+# amaranth: UnusedElaboratable=no
 """The QHD core's clock counts, derived from its blocks' latencies."""
 
 from qfpga.hdl.bus.streams import AnswerQueue
+from qfpga.hdl.common.policy import Pick
 from qfpga.hdl.qhd.bellman import BellmanStages
 from qfpga.hdl.qhd.dot import OVERLAP_LEAD, DotStages
 from qfpga.hdl.qhd.encoder import encoder_latency
 from qfpga.hdl.qhd.replay import draw_latency
+from qfpga.hdl.qhd.returns import join_latency
 from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.registers import MOST_EXTRA_STEPS
 
 LAUNCH_CLOCKS = 2
 """From a job on offer to its first slice."""
 
-SETTLE_CLOCKS = 12
-"""The longest that the sequencer waits for a masked pick, or for epsilon after a tick."""
+DECODE_CLOCKS = 2
+"""From a beat's handshake to its job on offer, if the random action is drawn at once."""
 
 
 class PassStages:
     """When things happen to a pass, in clocks from its first slice."""
 
     def __init__(self, config: QHDConfig) -> None:
-        dot = DotStages(config)
-        probe = max(encoder_latency(config), dot.probe)
-        self.encoder = probe - encoder_latency(config)
+        dot, probe = DotStages(config), encoder_latency(config)
+        assert probe >= dot.probe
         self.dot = probe - dot.probe
         self.step = self.dot + dot.step
         self.probe = probe
@@ -31,8 +34,7 @@ class PassStages:
 def limits(config: QHDConfig) -> dict[str, int]:
     """The fewest clocks between updates that each part of the core allows."""
     stages, bellman = PassStages(config), BellmanStages(config)
-    # A step is latched in the clock before it is used, two passes after its own.
-    round_trip = stages.bellman + config.slices - 1 + bellman.update + 1 - stages.step
+    round_trip = stages.bellman + config.slices - 1 + bellman.update - stages.step
     return {
         "the lanes": config.slices,
         "the round trip of a step": -(-round_trip // 2),
@@ -46,15 +48,28 @@ def cycles_per_update(config: QHDConfig) -> int:
     return max(limits(config).values())
 
 
-def answer_latency(config: QHDConfig, batch: int | None = None) -> int:
-    """The most clocks from a live beat's handshake to its answer's `tvalid`.
+def answer_latency(config: QHDConfig) -> int:
+    """Clocks from a live beat's handshake to its answer's `tvalid`, learning or not."""
+    offered = DECODE_CLOCKS + pick_latency(config)
+    swept = LAUNCH_CLOCKS + PassStages(config).bellman + config.slices - 1
+    return offered + swept + BellmanStages(config).answer + AnswerQueue.latency
 
-    `batch` is None for a core that only infers.
+
+def pick_latency(config: QHDConfig) -> int:
+    return Pick(actions=config.actions, masked=config.masks).latency
+
+
+def beat_period(
+    config: QHDConfig, batch: int, *, extra_steps: int = MOST_EXTRA_STEPS, crowded: bool = False
+) -> int:
+    """Live beats this many clocks apart never wait, and find every earlier update written.
+
+    The passes are the answer's, one for a leak or a copy, the batch's, and two that write its last
+    updates. While a word is `crowded`, an empty one follows each update.
     """
-    stages = PassStages(config)
-    act = LAUNCH_CLOCKS + stages.bellman + config.slices - 1 + BellmanStages(config).answer
-    clocks = config.inputs + 4 + SETTLE_CLOCKS + act + AnswerQueue.latency
-    if batch is None:
-        return clocks
-    passes = 2 * max(batch, 1) + config.target
-    return clocks + draw_latency(config) + 5 + passes * cycles_per_update(config)
+    period = cycles_per_update(config)
+    acting = DECODE_CLOCKS + pick_latency(config) + LAUNCH_CLOCKS
+    prepared = config.inputs + join_latency(extra_steps) + 8
+    first = max(acting + 2 * period, max(prepared, acting) + max(period, draw_latency(config) + 3))
+    last = first + (max(batch, 1) * (1 + crowded) - 1 - crowded) * period
+    return max(last, answer_latency(config)) + 3 * period + LAUNCH_CLOCKS

@@ -14,6 +14,8 @@ from qfpga.golden.cores import golden_model
 from qfpga.golden.device import Device
 from qfpga.golden.qhd.floating import FloatQHDModel
 from qfpga.golden.tabular.floating import FloatTabularModel
+from qfpga.host.agents.qhd.checked import Allowance
+from qfpga.host.agents.qhd.sparing import SparingDriver
 from qfpga.spec.config import CoreConfig
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.qhd.config import QHDConfig
@@ -35,6 +37,7 @@ class Backend:
 
     Attributes:
         device: A part of this backend to learn on, in place of the whole.
+        circuit: With no backend named, how much of a QHD agent's work the simulator is to do.
     """
 
     device: Device | None = None
@@ -43,7 +46,7 @@ class Backend:
         if isinstance(target, os.PathLike):
             target = os.path.abspath(target)  # noqa: PTH100
         self.target: Any = "sim" if target is None else target
-        self.baud = baud
+        self.baud, self._named, self.circuit = baud, target is not None, Allowance()
         if isinstance(self.target, str):
             known = self.target in SOFTWARE or bool(_PORT.fullmatch(self.target))
         else:
@@ -64,6 +67,10 @@ class Backend:
 
     @property
     def is_serial(self) -> bool:
+        return self._is_port or hasattr(self.target, "traffic")
+
+    @property
+    def _is_port(self) -> bool:
         return self.is_hardware and isinstance(self.target, str)
 
     def fit(
@@ -96,12 +103,11 @@ class Backend:
             return self.device
         if self.is_hardware:
             self.fit(config)
-            return Driver(self._transport())
+            return (SparingDriver if isinstance(config, QHDConfig) else Driver)(self._transport())
         if self.target == "sim":
-            # Only this backend needs Amaranth and a compiler, which are slow to find.
-            from qfpga.sim.compiled import Simulator
-
-            return Driver(Simulator.of(config))
+            if self._named or not isinstance(config, QHDConfig):
+                return _simulated(config)
+            return self.circuit.device(config, _simulated)
         if self.target == "golden":
             return golden_model(config)
         model: Any = FloatQHDModel if isinstance(config, QHDConfig) else FloatTabularModel
@@ -110,7 +116,7 @@ class Backend:
     def slow_link(self, device: Any, beats: int) -> str | None:
         """A note, if the line holds back a live loop that sends this many beats together."""
         if (
-            not self.is_serial
+            not self._is_port
             or (seconds := device.transport.seconds(beats * device.config.beat.itemsize) / beats)
             < _SLOW_LINK_SECONDS
         ):
@@ -118,7 +124,7 @@ class Backend:
         return f"{self.name} carries about {1 / seconds:.0f} steps a second"
 
     def _transport(self) -> Transport:
-        if self.is_serial:
+        if self._is_port:
             from qfpga.device.serial import SerialTransport
 
             return SerialTransport.open(self.target, *([] if self.baud is None else [self.baud]))
@@ -132,6 +138,15 @@ class Backend:
             f"{self.name} holds {found}; this builds one that fits: "
             f"qfpga generate {size_flags(wanted)}{board} --out DIR"
         )
+
+
+def _simulated(config: CoreConfig) -> Device:
+    # Only this backend needs Amaranth and a compiler, which are slow to find.
+    from qfpga.sim.compiled import Simulator
+
+    if isinstance(config, QHDConfig):
+        return SparingDriver(Simulator.of(config), fresh=True)
+    return Driver(Simulator.of(config))
 
 
 class _Lent:

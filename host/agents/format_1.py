@@ -10,7 +10,7 @@ import numpy as np
 
 from qfpga.golden.problem import Layout, Problem
 from qfpga.host.agents.qhd.scaling import Features
-from qfpga.host.agents.qhd.settings import QHDSettings
+from qfpga.host.agents.qhd.settings import TUTORIAL_RULE, QHDSettings
 from qfpga.host.agents.qhd.state import QHDState
 from qfpga.host.agents.saving import Arrays
 from qfpga.host.agents.settings import whole
@@ -18,7 +18,7 @@ from qfpga.host.agents.state import State
 from qfpga.host.agents.tabular.settings import TabularSettings
 from qfpga.host.agents.tabular.state import TabularState
 from qfpga.host.problems.observations import Numbering
-from qfpga.spec.cores import CONFIGS
+from qfpga.spec.cores import CONFIGS, register_map
 from qfpga.spec.regmap import Source
 
 _PROBLEM: dict[str, Any] = {
@@ -109,6 +109,9 @@ def _qhd(
         given["updates"] = 100_000 * max(given["batch"], 1)
     for name in "alpha", "epsilon":
         given.setdefault(f"{name}_floor", given[name])
+    given |= TUTORIAL_RULE
+    rule = {"share": 0, "extra_steps": 0, "leak_period": 0}
+    common["image"] = register_map(config).reset_image(rule | common["image"])
     state = QHDState(
         **common,
         settings=QHDSettings.of(given),

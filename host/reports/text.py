@@ -49,7 +49,12 @@ def run_lines(report: Mapping[str, Any]) -> Iterator[str]:
         f"{report['writes'] / max(updates, 1):.1%} wrote and {report['saturations']:,} saturated, "
         f"in {report['seconds']:.1f} s"
     )
-    if cycles := report.get("cycles"):
+    if checked := report.get("updates_on_sim"):
+        yield (
+            f"checked: the circuit made the first {checked:,} updates, and its model matched it "
+            "bit for bit; --backend sim runs the circuit throughout"
+        )
+    elif cycles := report.get("cycles"):
         rate = (updates - report.get("resumed_at_update", 0)) / cycles
         yield f"clocks: {cycles:,} counted, {rate:.3g} updates a clock"
     if host := report.get("settled_on_host"):

@@ -4,9 +4,10 @@ from typing import Any
 
 import cocotb
 import numpy as np
-from cocotb.triggers import ClockCycles
+from cocotb.triggers import ClockCycles, RisingEdge
 
 from qfpga.golden.device import Device
+from qfpga.hdl.qhd.timing import answer_latency, beat_period
 from qfpga.sim.benches.qhd_cases import QHDPair, cases
 from qfpga.sim.harness import Harness, parameters
 from qfpga.spec.regmap import WORD_BYTES, Source
@@ -76,3 +77,39 @@ async def paused_by_the_bus(dut: Any) -> None:
         await reader
     assert reads > 8
     await harness.call(pair.compare)
+
+
+@cocotb.test()
+async def answers_before_it_learns(dut: Any) -> None:
+    """Every answer takes `answer_latency`, and `beat_period` after a beat the core is at rest."""
+    harness = await Harness.start(dut)
+    pair = await harness.drive(lambda device: QHDPair(device, np.random.default_rng(3)))
+    config = pair.config
+
+    async def watch(period: int) -> tuple[int, int]:
+        """From a handshake: the clocks to its answer, and to when `tready` is high for good."""
+        await RisingEdge(dut.aclk)
+        while not (dut.s_axis_tvalid.value and dut.s_axis_tready.value):
+            await RisingEdge(dut.aclk)
+        answered = ready = 0
+        for clock in range(1, period + period // 2):
+            await RisingEdge(dut.aclk)
+            answered = clock if dut.m_axis_tvalid.value else answered
+            ready = ready if dut.s_axis_tready.value else clock + 1
+        return answered, ready
+
+    for batch, extra_steps, crowded in (0, 0, False), (3, 15, False), (2, 4, True):
+        image: dict[str, Any] = {"batch": batch, "extra_steps": extra_steps, "replay_count": 3}
+        image |= {"target_period": int(config.target), "leak_period": 1, "source": Source.LIVE}
+        image["model"] = pair.vectors(0 if crowded else 6)
+        await harness.call(lambda image=image: pair.settle(**image))
+        period, waits = beat_period(config, batch, extra_steps=extra_steps, crowded=crowded), []
+        beats = pair.beats(3)
+        beats["flags"] = 0
+        for n in range(len(beats)):
+            watcher = cocotb.start_soon(watch(period))
+            await harness.call(pair.feed, beats[n : n + 1])
+            answered, ready = await watcher
+            assert answered == answer_latency(config)
+            waits.append(ready)
+        assert 0.75 * period < waits[-1] <= period

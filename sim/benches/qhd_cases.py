@@ -14,7 +14,7 @@ from qfpga.sim.benches.pair import Pair
 from qfpga.spec.beats import BeatFlag
 from qfpga.spec.numbers import rate_word, word_range
 from qfpga.spec.qhd.config import QHDConfig
-from qfpga.spec.qhd.registers import DECAY_SHIFT, Tick
+from qfpga.spec.qhd.registers import DECAY_SHIFT, MOST_EXTRA_STEPS, PATIENCE_BITS, Tick
 from qfpga.spec.regmap import Source
 from qfpga.spec.schedule import schedule_image
 
@@ -43,6 +43,10 @@ class QHDPair(Pair):
             "last_slot": self.config.buffer - 1,
             "replay_head": 0,
             "replay_count": 0,
+            "share": rate_word(rng.uniform(0.3, 1)),
+            "extra_steps": 3,
+            "leak_period": 0,
+            "tolerance": 0,
             "target_period": 0,
             "last_live_walker": 0,
             "walker": 0,
@@ -61,7 +65,7 @@ class QHDPair(Pair):
             beats[name] = rng.choice(pool, count)
         beats["action"] = rng.integers(config.actions, size=count)
         beats["reward"] = self.words(config.value_bits - 6, count)
-        beats["mask"] = rng.integers(1, 1 << config.actions, count)
+        beats["mask"] = rng.integers(1, 1 << config.actions, count, np.uint64)
         for flag in BeatFlag.FIRST, BeatFlag.TERMINATED, BeatFlag.TRUNCATED, BeatFlag.APPLIED:
             beats["flags"][rng.random(count) < 0.1] |= np.uint8(flag)
         return beats
@@ -144,12 +148,14 @@ def live_loop(pair: QHDPair, count: int) -> None:
     assert pair.compare()["updates"] > 0
 
 
-def only_infers_and_breaks_ties(pair: QHDPair, count: int) -> None:
-    actions = pair.config.actions
-    pair.settle(source=Source.LIVE, learn=0, random=0, model=0)
-    beats = pair.beats(max(count // 2, 8 * actions))
-    beats["mask"] = 0xFFFF
-    assert set(pair.feed(beats)["action"]) == set(range(actions))
+def ties_are_drawn_only_while_learning(pair: QHDPair, count: int) -> None:
+    actions, still = pair.config.actions, schedule_image("epsilon", 0, 0, 1)
+    pair.settle(source=Source.LIVE, random=0, model=0, **still)
+    beats = pair.beats(max(count // 2, 8))
+    beats["mask"], beats["flags"] = (1 << actions) - 1, BeatFlag.FIRST
+    assert len(set(pair.feed(beats)["action"])) >= min(actions, 3)
+    pair.settle(learn=0)
+    assert set(pair.feed(beats)["action"]) == {0}
     pair.write(model=pair.vectors(3))
     pair.feed(pair.beats(count // 2, states=count))
     assert pair.compare()["updates"] == 0
@@ -159,10 +165,12 @@ def bad_beats(pair: QHDPair, count: int) -> None:
     config, rng = pair.config, pair.rng
     for source in Source.LIVE, Source.RECORDED:
         pair.settle(source=source, last_live_walker=config.walkers // 2, batch=1)
+        pair.write(safe_action=config.actions - 1)
         beats = pair.beats(count)
         beats["flags"][::5] |= np.uint8(BeatFlag.APPLIED)
         beats["action"][::5] = rng.choice([config.actions, 0xFF], len(beats[::5]))
-        beats["mask"][2::4] = rng.choice([0, 1 << config.actions & 0xFFFF], len(beats[2::4]))
+        beats["mask"][2::4] = 0
+        beats["mask"][6::8] = 1 << config.actions & np.iinfo(beats["mask"].dtype).max
         beats["flags"][2] = BeatFlag.TERMINATED
         pair.feed(beats)
     assert pair.compare()["bad_beats"] >= 2 * (count // 5)
@@ -176,6 +184,56 @@ def target_model(pair: QHDPair, count: int) -> None:
     pair.compare()
 
 
+def long_returns(pair: QHDPair, count: int) -> None:
+    """The longest returns: in a buffer that overtakes them, past recorded beats, and saturating."""
+    config = pair.config
+    image = {"source": Source.LIVE, "extra_steps": MOST_EXTRA_STEPS, "batch": 1}
+    for walkers, louder in (1, 6), (config.walkers, 0):
+        pair.settle(last_live_walker=walkers - 1, transitions=2**32 - 9, **image)
+        beats = pair.beats(count + 2 * walkers)
+        beats["reward"] <<= louder
+        beats["flags"][: 3 * count // 4] = 0
+        pair.feed(beats[: count // 2])
+        assert pair.model.tables["replay_joined"].any() or walkers >= config.buffer
+        pair.write(source=Source.RECORDED)
+        pair.feed(pair.beats(2))
+        pair.write(source=Source.LIVE)
+        pair.feed(beats[count // 2 :])
+        pair.compare()
+
+
+def leaks(pair: QHDPair, count: int) -> None:
+    """Straight after updates, with a copy to the target and without."""
+    copies = {"target_period": 2 * pair.config.target, "leak_age": 0}
+    for source, period in (Source.LIVE, 1), (Source.RECORDED, 3):
+        pair.settle(source=source, model=pair.vectors(0) * 5 // 8, leak_period=period, **copies)
+        pair.feed(pair.beats(count // 2))
+        pair.compare()
+
+
+def learns_only_after_surprises(pair: QHDPair, count: int) -> None:
+    """Errors on either side of the tolerance, and exactly on it."""
+    tolerance = 1 << pair.config.value_bits - 7
+    image = {"source": Source.RECORDED, "batch": 0, "tolerance": tolerance, "patience_left": 0}
+    edges = pair.beats(6)
+    edges["flags"] = BeatFlag.TERMINATED
+    edges["reward"] = np.array([1 - tolerance, tolerance - 1, 0, 0, 0, 0])
+    for sign in 1, -1:
+        pair.settle(model=0, patience=2, **image)
+        edges["reward"][2] = sign * tolerance
+        pair.feed(edges[:2])
+        assert not pair.model.tables["model"].any()
+        pair.feed(edges[2:])
+        assert pair.model.tables["model"].any()
+        pair.compare()
+    pair.write(patience=0)
+    pair.feed(pair.beats(count))
+    pair.write(patience=1 << PATIENCE_BITS - 1)
+    pair.feed(pair.beats(12))
+    counted = pair.compare()
+    assert 0 < counted["writes"] < counted["updates"]
+
+
 def cases(config: QHDConfig) -> list[Callable[[QHDPair, int], None]]:
     """The cases that apply to this build."""
     return [
@@ -185,7 +243,10 @@ def cases(config: QHDConfig) -> list[Callable[[QHDPair, int], None]]:
         both_saturation_limits,
         only_words_saturate,
         live_loop,
-        only_infers_and_breaks_ties,
+        ties_are_drawn_only_while_learning,
         bad_beats,
+        long_returns,
+        leaks,
+        learns_only_after_surprises,
         *([target_model] if config.target else []),
     ]

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from qfpga.spec.beats import ANSWER
+from qfpga.spec.beats import ANSWER, MOST_ACTIONS, mask_type
 from qfpga.spec.config import CoreConfig, option, size
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import RATE_BITS
 from qfpga.spec.padding import padded
 from qfpga.spec.qhd.formats import phasor_table
+
+MOST_INPUTS = 64
 
 HEADROOM_BITS = 4
 """One update moves a model word by at most `2**-HEADROOM_BITS` of its limit."""
@@ -22,8 +24,8 @@ class QHDConfig(CoreConfig):
     identity = int.from_bytes(b"QHDC", "big")
 
     dim: int = size(1024, 64, 16_384, "Complex dimensions of a hypervector.")
-    inputs: int = size(4, 1, 16, "Numbers in an observation.")
-    actions: int = size(2, 2, 16, "Actions; each has a model hypervector.")
+    inputs: int = size(4, 1, MOST_INPUTS, "Numbers in an observation.")
+    actions: int = size(2, 2, MOST_ACTIONS, "Actions; each has a model hypervector.")
     lanes: int = size(8, 1, 512, "Dimensions handled in a clock. Results do not depend on it.")
     bits: int = size(20, 12, 24, "Bits of a model word.")
     phase_bits: int = size(3, 3, 6, "Bits of a phase. At 3, products need no multiplier.")
@@ -88,7 +90,11 @@ class QHDConfig(CoreConfig):
     def beat(self) -> np.dtype[np.void]:
         fields = [
             ("reward", "<i4", ()),  # in the format of a Q-value
-            ("mask", "<u2", ()),  # the actions allowed next; read only by a core with masks
+            (
+                "mask",
+                mask_type(self.actions),
+                (),
+            ),  # the actions allowed next; read only by a core with masks
             ("flags", "u1", ()),  # BeatFlag
             ("action", "u1", ()),  # recorded: the action taken; live: see BeatFlag.APPLIED
             ("observation", "<i2", (self.inputs,)),  # the state reached

@@ -14,6 +14,9 @@ THETA_FRACTION_BITS = 7
 TURN_BITS = INPUT_FRACTION_BITS + THETA_FRACTION_BITS
 BIAS_BITS = 8
 
+OCTAGON_BITS = 3
+"""With this many phase bits, every cosine and sine is 1 or 2 in size."""
+
 
 def phasor_table(phase_bits: int) -> NDArray[np.int64]:
     """The cosine and sine at the middle of each phase's sector, on a radius of a power of two.

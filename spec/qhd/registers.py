@@ -1,10 +1,13 @@
 """The registers and tables of the QHD core."""
 
+import dataclasses
 from enum import IntEnum
 
+from qfpga.spec.live import safe_action_register, turn_registers
+from qfpga.spec.numbers import RATE_BITS
 from qfpga.spec.qhd.config import QHDConfig
 from qfpga.spec.qhd.formats import BIAS_BITS, INPUT_BITS, THETA_BITS, THETA_FRACTION_BITS
-from qfpga.spec.regmap import Access, Register, RegisterMap, Window
+from qfpga.spec.regmap import WORD_BITS, Access, Register, RegisterMap, Window
 from qfpga.spec.rng import RANDOM
 from qfpga.spec.schedule import rate_register, schedule_registers
 
@@ -13,6 +16,22 @@ DECAY_SHIFT = 5
 
 BATCH_BITS = 8
 PERIOD_BITS = 20
+PATIENCE_BITS = 21
+SERIAL_BITS = 32
+EXTRA_STEP_BITS = 4
+MOST_EXTRA_STEPS = (1 << EXTRA_STEP_BITS) - 1
+
+FORBIDDEN = ("replay_forbidden", "replay_forbidden_high")
+"""The windows of a slot's mask, a bus word each."""
+
+SHARE, EXTRA_STEPS, LEAK_PERIOD = 0.9, 4, 256
+"""Reset values, which the host's defaults follow."""
+
+LEAK_SHIFT = 5
+"""A leak takes `2**-LEAK_SHIFT` of each model word that is past half its limit."""
+
+SAMPLE_BITS = 24
+"""An update's random word: these low bits draw its slot, and the next ones round its steps."""
 
 
 class Tick(IntEnum):
@@ -27,7 +46,6 @@ def qhd_map(config: QHDConfig) -> RegisterMap:
 def _registers(config: QHDConfig) -> list[Register]:
     setting, state, depth = Access.SETTING, Access.STATE, config.buffer
     slot_bits = (depth - 1).bit_length()
-    walker_bits = max((config.walkers - 1).bit_length(), 1)
     return [
         *schedule_registers("alpha", "The learning rate.", 0.1, shift=DECAY_SHIFT),
         *schedule_registers("epsilon", "The chance to explore.", 0.125, shift=DECAY_SHIFT),
@@ -68,14 +86,45 @@ def _registers(config: QHDConfig) -> list[Register]:
             "Transitions since the last copy.",
             present=config.target,
         ),
+        *turn_registers(config.walkers),
+        safe_action_register(config.actions),
+        rate_register("share", "The part of an update's step that the other actions get.", SHARE),
         Register(
-            "last_live_walker",
-            walker_bits,
+            "extra_steps",
+            EXTRA_STEP_BITS,
             setting,
-            "The number of outside environments whose live beats take turns, less one.",
-            below=config.walkers,
+            "The steps of a live episode that one return spans, less one.",
+            EXTRA_STEPS,
         ),
-        Register("walker", walker_bits, state, "Whose turn is next.", below=config.walkers),
+        Register("transitions", SERIAL_BITS, state, "Transitions stored so far. It wraps."),
+        Register(
+            "leak_period",
+            PERIOD_BITS,
+            setting,
+            f"Transitions between leaks, each of which takes 1/{1 << LEAK_SHIFT} from every model "
+            "word that is past half its limit; 0 for none.",
+            LEAK_PERIOD,
+        ),
+        Register("leak_age", PERIOD_BITS, state, "Transitions since the last leak."),
+        Register(
+            "tolerance",
+            config.value_bits,
+            setting,
+            "An error at least this large, in the format of a Q-value, is a surprise. "
+            "0 makes every error one.",
+        ),
+        Register(
+            "patience",
+            PATIENCE_BITS,
+            setting,
+            "What each surprise adds to `patience_left`.",
+        ),
+        Register(
+            "patience_left",
+            PATIENCE_BITS,
+            state,
+            "An update that is no surprise uses up one of these, or else leaves the model alone.",
+        ),
     ]
 
 
@@ -129,10 +178,18 @@ def _windows(config: QHDConfig) -> list[Window]:
         Window(
             "replay_forbidden",
             slots,
-            actions,
+            min(actions, WORD_BITS),
             "The actions ruled out in the state reached, one bit each.",
-            below=(1 << actions) - 1,
+            below=(1 << actions) - 1 if actions <= WORD_BITS else None,
             present=config.masks,
+        ),
+        Window(
+            "replay_forbidden_high",
+            slots,
+            actions - WORD_BITS,
+            f"The same, from action {WORD_BITS} on.",
+            present=config.masks and actions > WORD_BITS,
+            added=True,
         ),
         Window(
             "walker_state",
@@ -143,4 +200,29 @@ def _windows(config: QHDConfig) -> list[Window]:
         ),
         Window("walker_action", walkers, action_bits, "What it was told to do.", below=actions),
         Window("walker_fresh", walkers, 1, "1 if its episode has not begun.", reset=1),
+        *(dataclasses.replace(window, added=True) for window in _return_windows(config)),
+    ]
+
+
+def _return_windows(config: QHDConfig) -> list[Window]:
+    slots, walkers = (config.buffer,), (config.walkers,)
+    return [
+        Window("replay_joined", slots, 1, "1 if the slot's reward includes those of later steps."),
+        Window(
+            "replay_end",
+            slots,
+            (config.buffer - 1).bit_length(),
+            "If so, the slot of the last of them, whose state reached counts for this one.",
+            below=config.buffer,
+        ),
+        Window(
+            "replay_discount", slots, RATE_BITS + 1, f"That state's discount, times 2^{RATE_BITS}."
+        ),
+        Window(
+            "walker_trail",
+            (MOST_EXTRA_STEPS, config.walkers),
+            SERIAL_BITS,
+            "What `transitions` was after each of a walker's last steps, the latest first.",
+        ),
+        Window("walker_open", walkers, EXTRA_STEP_BITS, "How many of those its next step joins."),
     ]

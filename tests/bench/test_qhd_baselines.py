@@ -15,11 +15,11 @@ def distance(q, problem):
 
 @pytest.mark.parametrize("word", [np.int16, np.float32])
 def test_qhd_c_reaches_value_iteration(word):
-    assert distance(baselines.qhd_c(SQUARE, word)(5000), SQUARE) < baselines.TOLERANCE
+    assert distance(baselines.qhd_c(SQUARE, word)(30_000), SQUARE) < baselines.TOLERANCE
 
 
 def test_qhd_numpy_reaches_value_iteration():
-    assert distance(baselines.qhd_numpy(SQUARE)(3000), SQUARE) < baselines.TOLERANCE
+    assert distance(baselines.qhd_numpy(SQUARE)(20_000), SQUARE) < baselines.TOLERANCE
 
 
 @pytest.mark.parametrize("word", [np.int16, np.float32])

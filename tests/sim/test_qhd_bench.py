@@ -14,7 +14,7 @@ def bench(config, simulator, **options):
 
 
 def test_under_verilator():
-    assert len(bench(PLAIN, "verilator")) == 3
+    assert len(bench(PLAIN, "verilator")) == 4
 
 
 def test_under_icarus():
@@ -25,4 +25,4 @@ def test_under_icarus():
 @pytest.mark.slow
 @pytest.mark.parametrize("simulator", ["verilator", "icarus"])
 def test_every_option(simulator):
-    assert len(bench(ODD, simulator)) == 3
+    assert len(bench(ODD, simulator)) == 4

@@ -15,18 +15,18 @@ from qfpga.host.agents.qhd.policy import ModelPolicy
 from qfpga.host.agents.qhd.scaling import LEAST_WORD, MOST_WORD, Features
 from qfpga.host.agents.qhd.settings import QHDSettings
 from qfpga.host.agents.qhd.state import QHDState
+from qfpga.host.agents.qhd.unattended import unattended
 from qfpga.host.agents.recorded import feed_rows
-from qfpga.host.agents.run import Experience
+from qfpga.host.agents.run import Experience, Goal
 from qfpga.host.problems.evaluation import Evaluation, private_seed
 from qfpga.host.problems.tasks import Task
 from qfpga.spec.errors import QfpgaError
-from qfpga.spec.numbers import rate_word
 from qfpga.spec.qhd.config import QHDConfig
 from qfpga.spec.qhd.formats import INPUT_FRACTION_BITS
 from qfpga.spec.regmap import Source
 
 _GLANCE_EPISODES, _CONFIRM_EPISODES = 10, 50
-_MARK_STEPS, _MARK_GROWTH = 1_000, 0.05
+_MARK_STEPS, _MARK_GROWTH = 1_000, 0.1
 
 
 class QHD(Agent[QHDState]):
@@ -65,7 +65,7 @@ class QHD(Agent[QHDState]):
             for n in kept
             if n in state.image and not n.startswith(("alpha", "epsilon"))
         }
-        image |= {name: rate_word(state.rate(name)) for name in ("alpha", "epsilon")}
+        image |= unattended(state, policy)
         image |= {"learn": 0, "model": policy.model_words}
         image |= {"target_model": policy.model_words} if config.target else {}
         scaling = state.scaling
@@ -82,6 +82,12 @@ class QHD(Agent[QHDState]):
             f"To learn on, set learn to 1 and send each reward times 2^{policy.fraction_bits}.",
         ]
         return config, image, header
+
+    def _goal(self, updates: int | None, steps: int | None, *, live: bool) -> Goal:
+        goal = super()._goal(updates, steps, live=live)
+        each = self._state.settings.updates_a_step
+        self.backend.circuit.plan(self.config, min(goal.steps * each, goal.updates), each)
+        return goal
 
     def _new_state(self, task: Task, given: QHDSettings, sample: Sample) -> QHDState:
         return first_state(task, given, sample, self.backend)
@@ -187,6 +193,8 @@ class QHD(Agent[QHDState]):
                 "rescales": state.rescales,
             },
         }
+        if self.backend.circuit.handed_over:
+            found |= {"backend": "sim, then golden", "updates_on_sim": self.backend.circuit.updates}
         if evaluated:
             same = np.array_equal(self._greedy().model_words, state.image["model"])
             final = self.evaluate() if same else self._evaluation("final", lambda: self.final)

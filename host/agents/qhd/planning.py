@@ -1,6 +1,7 @@
 """From a problem and the user's settings to the state that a QHD agent begins with."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from qfpga.golden.qhd.encoding import base_image, default_bandwidth
 from qfpga.host.agents.backends import Backend
 from qfpga.host.agents.live import Sample
 from qfpga.host.agents.qhd.policy import start_from
-from qfpga.host.agents.qhd.scaling import Features, fit_scaling
-from qfpga.host.agents.qhd.settings import SIZES, QHDSettings
+from qfpga.host.agents.qhd.scaling import Features, detail, fit_scaling
+from qfpga.host.agents.qhd.settings import BUFFER, SIZES, QHDSettings
 from qfpga.host.agents.qhd.state import QHDState
 from qfpga.host.agents.state import small_reward
 from qfpga.host.problems.logs import Log
@@ -18,7 +19,7 @@ from qfpga.host.problems.observations import Numbering
 from qfpga.host.problems.tasks import Task
 from qfpga.spec.cores import register_map
 from qfpga.spec.errors import QfpgaError
-from qfpga.spec.qhd.config import QHDConfig
+from qfpga.spec.qhd.config import MOST_INPUTS, QHDConfig
 from qfpga.spec.regmap import Source
 from qfpga.spec.rng import seed_word
 
@@ -34,8 +35,11 @@ def first_state(task: Task, given: QHDSettings, sample: Sample, backend: Backend
         seen, rewards = features(observed(log, log.state)), log.reward
     else:
         seen, rewards = np.array([features(step[0]) for step in sample.steps]), sample.rewards
-    centre, scale = fit_scaling(low, high, seen.reshape(-1, features.count))
-    bandwidth = 1.0 if "numbering" in features.form else default_bandwidth(features.count)
+    seen = seen.reshape(-1, features.count)
+    centre, scale = fit_scaling(low, high, seen)
+    bandwidth: Any = 1.0 if "numbering" in features.form else default_bandwidth(features.count)
+    if "shape" in features.form and given.scale is None:
+        bandwidth *= detail(scale, seen)
     settings = given.completed(
         config, len(log) if log else None, centre=centre, scale=scale, bandwidth=bandwidth
     )
@@ -54,6 +58,8 @@ def first_state(task: Task, given: QHDSettings, sample: Sample, backend: Backend
         features=features,
         fraction_bits=0,
         largest_reward=float(abs(rewards).max(initial=0)),
+        mean_reward=float(abs(rewards).mean()) if len(rewards) else 0.0,
+        small_reward=small_reward(rewards),
         held_inputs=np.zeros(features.count, np.int64),
         floating=backend.name == "float",
         provisional=log is None
@@ -63,9 +69,8 @@ def first_state(task: Task, given: QHDSettings, sample: Sample, backend: Backend
         log_digest=log.digest if log else "",
     )
     start = 0.0 if given.initial_q is None else float(np.abs(given.initial_q).max())
-    state.fraction_bits = state.point_for(
-        max(state.largest_reward, start * (1 - given.gamma)) or 1.0
-    )
+    state.mean_reward = max(state.mean_reward, start * (1 - given.gamma))
+    state.fraction_bits = state.point_for(state.largest_reward or state.mean_reward or 1.0)
     check_rewards(state, rewards)
     if start:
         start_from(state, given.initial_q)
@@ -97,19 +102,20 @@ def observed(log: Log, column: Floats) -> Floats:
 
 
 def _core(task: Task, given: QHDSettings, inputs: int, actions: int, backend: Backend) -> QHDConfig:
-    if inputs > (most := QHDConfig.__dataclass_fields__["inputs"].metadata["most"]):
+    if inputs > MOST_INPUTS:
         raise QfpgaError(
             f"an observation of {task.name} is {inputs:,} numbers, past the QHD core's "
-            f"limit of {most}"
+            f"limit of {MOST_INPUTS}"
         )
     sizes = {name: getattr(given, name) for name in SIZES if getattr(given, name) is not None}
+    chosen: dict[str, Any] = {"buffer": BUFFER} | sizes
     wanted = QHDConfig(
         inputs=inputs,
         actions=actions,
         walkers=getattr(task.env, "num_envs", given.envs or 1),
         masks=given.action_mask,
         target=given.target_period > 0,
-        **sizes,
+        **chosen,
     )
     config = backend.fit(wanted, at_least=("buffer", "walkers"), free=SIZES - sizes.keys())
     if given.batch > (buffer := given.buffer or config.buffer):

@@ -31,9 +31,7 @@ class ModelPolicy(Greedy):
         self.model_words, self.fraction_bits, self.scaling = words, fraction_bits, state.scaling
 
     def words(self, observation: Any, *, masked: bool = False) -> NDArray[Any]:
-        inputs = self.scaling.words(observation)
-        rows = [self.model.values(row) for row in inputs.reshape(-1, inputs.shape[-1])]
-        return np.array(rows).reshape(*inputs.shape[:-1], self.actions.count)
+        return self.model.values(self.scaling.words(observation))
 
     def table(self) -> Floats | None:
         features = self.scaling.features

@@ -24,6 +24,7 @@ LEAST_WORD, MOST_WORD = word_range(INPUT_BITS)
 _REACH_QUANTILE = 0.9995
 _PLAUSIBLE, _BEYOND_REACH = 6, 2
 _HUGE_LIMIT = 1e6
+_SPREAD_DEVIATIONS, _MOST_DETAIL = 3, 3
 
 
 @dataclass(frozen=True)
@@ -141,3 +142,14 @@ def fit_scaling(low: Floats, high: Floats, seen: Floats) -> tuple[Floats, Floats
             centres.append(middle)
             scales.append(_BEYOND_REACH * reach or max(abs(middle), 1.0))
     return np.array(centres), np.array(scales)
+
+
+def detail(scale: Floats, seen: Floats) -> Floats:
+    """How much more bandwidth each feature gets for keeping to a small part of its scale."""
+    if len(seen) < 2:
+        return np.ones(len(scale))
+    inputs = (
+        np.nan_to_num(seen - np.median(np.nan_to_num(seen), axis=0)).clip(-scale, scale) / scale
+    )
+    spread = _SPREAD_DEVIATIONS * inputs.std(axis=0)
+    return np.where(spread > 0, 1 / spread.clip(1 / _MOST_DETAIL, 1), 1)

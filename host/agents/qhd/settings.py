@@ -14,17 +14,33 @@ from qfpga.host.agents.settings import RATE, Kind, Settings, choice, count, fini
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import rate_word
 from qfpga.spec.qhd.config import QHDConfig
-from qfpga.spec.qhd.registers import BATCH_BITS, DECAY_SHIFT, PERIOD_BITS, Tick
+from qfpga.spec.qhd.registers import (
+    BATCH_BITS,
+    DECAY_SHIFT,
+    EXTRA_STEPS,
+    MOST_EXTRA_STEPS,
+    PERIOD_BITS,
+    SHARE,
+    Tick,
+)
 from qfpga.spec.schedule import schedule_image
 
-STEPS = 100_000
+STEPS = 200_000
 """The default plan, in steps of the environment."""
 
-EXPLORING_SHARE = 0.1
+EXPLORING_SHARE = 0.15
 """Epsilon reaches its floor after this share of the plan. Alpha, if it falls, takes it all."""
+
+BUFFER = 16_384
+"""The replay buffer to train with, unless a board's core has another."""
+
+TUTORIAL_RULE = {"share": 0.0, "return_steps": 1}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "tutorial": {
+        **TUTORIAL_RULE,
+        "alpha": 0.1,
+        "batch": 4,
         "dim": 2000,
         "gamma": 0.95,
         "buffer": 200,
@@ -33,17 +49,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "bandwidth": math.pi / 2,
         "episodes": 500,
     },
-    "mountain-car": {"batch": 8, "buffer": 16_384, "epsilon_floor": 0.01, "updates": 1_200_000},
-    "acrobot": {
-        "gamma": 0.995,
-        "batch": 8,
-        "buffer": 2048,
-        "epsilon_floor": 0.01,
-        "target_period": 50,
-        "centre": 0,
-        "scale": (1, 1, 1, 1, 4 * math.pi, 9 * math.pi),
-        "bandwidth": (1, 1, 1, 1, 4, 4),
-    },
+    # The defaults serve these two as well as any settings that were found for them.
+    "mountain-car": {},
+    "acrobot": {},
 }
 
 SIZES = ("dim", "lanes", "bits", "phase_bits", "buffer")
@@ -63,10 +71,13 @@ def _per_input(value: Any, name: str) -> PerInput:
 PER_INPUT = Kind("X[,X...]", _per_input)
 
 
-def _size(name: str, *, tunes: bool = True) -> Any:
+def _size(name: str, *, tunes: bool = True, usual: int = 0) -> Any:
     field = QHDConfig.__dataclass_fields__[name]
     return setting(
-        size(QHDConfig, name), field.metadata["doc"], usual=f"{field.default:,}", tunes=tunes
+        size(QHDConfig, name),
+        field.metadata["doc"],
+        usual=f"{usual or field.default:,}",
+        tunes=tunes,
     )
 
 
@@ -74,11 +85,18 @@ def _size(name: str, *, tunes: bool = True) -> Any:
 class QHDSettings(Settings):
     title = "QHD"
 
+    gamma: float = setting(RATE, "The discount.", 0.985, tunes=False)
     preset: str | None = setting(
         choice(PRESETS), "Named values for the settings that are not given."
     )
     batch: int = setting(
-        count(0, (1 << BATCH_BITS) - 1), "Updates after each step; 0 for no replay.", 4
+        count(0, (1 << BATCH_BITS) - 1), "Updates after each step; 0 for no replay.", 8
+    )
+    share: float = setting(RATE, "The part of each update that the other actions get too.", SHARE)
+    return_steps: int = setting(
+        count(1, MOST_EXTRA_STEPS + 1),
+        "Rewards in a row that an update learns from; from a log, always one.",
+        EXTRA_STEPS + 1,
     )
     target_period: int = setting(
         count(0, (1 << PERIOD_BITS) - 1), "Steps between copies to a target model; 0 for none.", 0
@@ -93,9 +111,11 @@ class QHDSettings(Settings):
         "Radians of phase for each scale; more tells nearer states apart.",
         usual="suits the inputs",
     )
-    kernel: str = setting(choice(["gauss", "sinc"]), "How similarity falls with distance.", "gauss")
+    kernel: str = setting(
+        choice(["mixed", "gauss", "sinc"]), "How similarity falls with distance.", "mixed"
+    )
     dim: int | None = _size("dim")
-    buffer: int | None = _size("buffer")
+    buffer: int | None = _size("buffer", usual=BUFFER)
     phase_bits: int | None = _size("phase_bits")
     lanes: int | None = _size("lanes", tunes=False)
 
@@ -137,7 +157,7 @@ class QHDSettings(Settings):
             chosen[name] = tuple(np.resize(values, config.inputs).astype(float).tolist())
         steps = rows * (self.passes or math.ceil(STEPS / rows)) if rows else STEPS
         chosen["updates"] = steps * self.updates_a_step if self.updates is None else self.updates
-        chosen |= self.rates("alpha", 0.1, 0.1) | self.rates("epsilon", 1.0, 0.05)
+        chosen |= self.rates("alpha", 0.25, 0.025) | self.rates("epsilon", 1.0, 0.05)
         if self.epsilon_decay and self.epsilon_floor is None:
             chosen["epsilon_floor"] = 0.05 if chosen["epsilon"] > 0.05 else 0.0
         return dataclasses.replace(self, **chosen)
@@ -146,6 +166,9 @@ class QHDSettings(Settings):
         image = {
             "gamma": rate_word(self.gamma),
             "batch": self.batch,
+            "share": rate_word(self.share),
+            "extra_steps": self.return_steps - 1,
+            "leak_period": 0,  # the host moves the binary point instead, which loses nothing
             "target_period": self.target_period,
             "tick": int(Tick.EPISODE if self.epsilon_decay else Tick.TRANSITION),
         }

@@ -17,7 +17,7 @@ from qfpga.spec.qhd.config import QHDConfig
 
 _LONGEST_HORIZON = 1_000
 _VALUE_HEADROOM = 16
-"""Model words grow to many times the largest Q-value, so Q keeps to this part of its range."""
+"""Model words grow to many times the Q-values, so a usual Q keeps to this part of its range."""
 
 _REWARDS_BETWEEN_LOOKS = 1_000
 _SHORTEST_PLAN = 10_000
@@ -29,7 +29,8 @@ class QHDState(State):
     Attributes:
         best_model, best_fraction_bits: The best policy that training has evaluated, if any.
         best_point: Where that was met, and what it scored then.
-        lost_rewards: How many rewards were too small for a word.
+        mean_reward, small_reward: The mean size of the first rewards, and their lowest decile.
+        lost_rewards: How many rewards were too small for a word, though not far below that decile.
         held_inputs: For each input, how often it saturated in training.
         floating: Whether the model was learned with true cosines, by the `float` backend.
     """
@@ -41,6 +42,8 @@ class QHDState(State):
     settings: QHDSettings
     features: Features
     held_inputs: Integers
+    mean_reward: float = 0.0
+    small_reward: float = 0.0
     lost_rewards: int = 0
     floating: bool = False
     best_model: Integers | None = None
@@ -59,9 +62,10 @@ class QHDState(State):
         return self.scaling.bits
 
     def point_for(self, reward: float) -> int:
-        """The `fraction_bits` for values made of rewards of this size."""
+        """The `fraction_bits` for values made of rewards of up to this size."""
         horizon = 1 / max(1 - self.settings.gamma, 1 / _LONGEST_HORIZON)
-        whole_bits = math.ceil(math.log2(reward) + math.log2(horizon * _VALUE_HEADROOM))
+        value_bits = max(math.log2(self._usual(reward)) + math.log2(horizon), math.log2(reward))
+        whole_bits = math.ceil(value_bits + math.log2(_VALUE_HEADROOM))
         return min(self.config.value_bits - 1 - whole_bits, sys.float_info.max_exp - 1)
 
     def fitted_point(self, peak: int, reward: float) -> int:
@@ -76,12 +80,18 @@ class QHDState(State):
         )
 
     def room(self, peak: int) -> float:
-        return _REWARDS_BETWEEN_LOOKS * self.largest_reward
+        return _REWARDS_BETWEEN_LOOKS * self._usual(self.largest_reward)
 
     def note(self, trace: Trace) -> None:
         held = np.isin(trace.beats["observation"], [LEAST_WORD, MOST_WORD])
         self.held_inputs = self.held_inputs + held.sum(axis=0)
-        self.lost_rewards += int(np.count_nonzero(trace.rewards[trace.beats["reward"] == 0]))
+        # A well-held plant's cost comes as near to 0 as one likes, and is then no loss.
+        rounded_away = abs(trace.rewards[trace.beats["reward"] == 0])
+        self.lost_rewards += int(np.count_nonzero(rounded_away > self.small_reward / 2))
 
     def changes(self, table: str) -> bool:
         return table not in ("theta", "bias")
+
+    def _usual(self, largest: float) -> float:
+        """The size of reward to allow for at every step. The largest fits too, if only just."""
+        return max(self.mean_reward or largest, largest / _VALUE_HEADROOM)

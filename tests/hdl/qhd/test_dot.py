@@ -32,16 +32,18 @@ def test_passes_back_to_back(phase_bits):
     phases[3:, 0] = phases[2, 0]  # one state again and again, so that words reach their limits
     steps = rng.integers(*word_range(config.step_bits), passes)
     steps[3:] = word_range(config.step_bits)[0]
+    shared = steps // rng.integers(1, 4, passes)
     actions = np.where(np.arange(passes)[:, None] < 3, rng.integers(3, size=(passes, 2)), [1, 1])
 
     model, expected = (words[0] + 1j * words[1]).T, []
     for n in range(passes):
         added, state, reached = (phasor_table(phase_bits) @ [1, 1j])[phases[n, :, : config.dim]]
-        exact = model[actions[n, 0]] + steps[n] * added
-        model[actions[n, 0]] = exact.real.clip(least, most) + 1j * exact.imag.clip(least, most)
+        own = np.arange(config.actions) == actions[n, 0]
+        exact = model + np.outer(np.where(own, steps[n], shared[n]), added)
+        model = exact.real.clip(least, most) + 1j * exact.imag.clip(least, most)
         parts = np.array([model.real, model.imag])
         crowded = parts.min() < least * 3 // 4 or parts.max() >= -least * 3 // 4
-        flags = [(exact != model[actions[n, 0]]).any(), crowded]
+        flags = [(exact != model).any(), crowded]
         dots = [(model[actions[n, 1]] @ state.conj()).real, *(model @ reached.conj()).real]
         expected.append((flags, dots))
     assert {tuple(flags) for flags, _ in expected} == {(0, 0), (0, 1), (1, 1)}
@@ -63,6 +65,7 @@ def test_passes_back_to_back(phase_bits):
                     ctx.set(port, int(phases[n, k, index * config.lanes + lane]))
             ctx.set(unit.add, 1)
             ctx.set(unit.step, int(steps[at(stages.step)[0]]))
+            ctx.set(unit.shared_step, int(shared[at(stages.step)[0]]))
             ctx.set(unit.add_action, int(actions[at(stages.step)[0], 0]))
             ctx.set(unit.action, int(actions[at(stages.probe)[0], 1]))
             outputs = [unit.clipped, unit.crowded], [unit.taken, *unit.options]

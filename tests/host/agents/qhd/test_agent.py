@@ -15,6 +15,8 @@ from qfpga.sim.compiled import Simulator
 from qfpga.spec.beats import BeatFlag
 from qfpga.spec.errors import QfpgaError
 
+WIDE = spaces.Box(0, 1, (5, 13))
+
 
 class Sign(gymnasium.Env):
     """Ten steps, each paying for action 6 if x is above 0, and for 5 if not. 7 always pays."""
@@ -113,9 +115,11 @@ def test_predict_takes_one_observation_or_a_batch(cartpole):
 
 def test_the_best_policy_outlives_a_worse_one():
     env = Sign()
-    agent = small(env, eval_env=env, action_mask=True, updates=4000).learn()
+    agent = small(
+        env, eval_env=env, action_mask=True, updates=12_000, alpha=0.2, buffer=256
+    ).learn()
     env.pay = lambda steps: -1.0
-    agent.learn(4000)
+    agent.learn(16_000)
     env.pay = lambda steps: 1.0
     report = agent.report()
     assert (report["mean_return"], report["final_mean_return"]) == (10, 0)
@@ -131,7 +135,8 @@ def test_any_size_of_reward(size):
 
 @pytest.mark.parametrize("early", [0.0, 1.0])
 def test_rewards_that_outgrow_the_probe_move_the_binary_point(early):
-    agent = small(Sign(lambda steps: early if steps < 500 else 5e3), updates=16_000).learn()
+    env = Sign(lambda steps: early if steps < 500 else 5e3)
+    agent = small(env, updates=24_000, epsilon=0.5, return_steps=1, buffer=512).learn()
     assert agent.q_values([500.0])[2] == pytest.approx(2e4, rel=0.1)
     assert agent.counters["saturations"] == 0
 
@@ -153,7 +158,7 @@ def test_environments_stepped_together(vector):
 
 
 def test_a_discrete_space_with_no_layout():
-    agent = qfpga.QHD("Blackjack-v1", backend="golden", updates=30_000, gamma=1).learn()
+    agent = qfpga.QHD("Blackjack-v1", backend="golden", updates=120_000, gamma=1).learn()
     assert agent.predict([(20, 5, 0), (8, 10, 0)])[0].tolist() == [0, 1]
 
 
@@ -169,11 +174,11 @@ def test_rewards_too_small_for_the_format_are_reported():
 
 
 def test_a_record_set_on_another_problem_does_not_stand(tmp_path):
-    small(Sign(), eval_env=Sign(), action_mask=True, updates=2000).learn().save(
-        tmp_path, evaluate=False
-    )
+    small(
+        Sign(), eval_env=Sign(), action_mask=True, updates=2000, alpha=0.2, buffer=256
+    ).learn().save(tmp_path, evaluate=False)
     env, judge = (Sign(lambda steps: -1.0) for _ in range(2))
-    agent = qfpga.load(tmp_path, env, eval_env=judge, backend="golden").learn(4000)
+    agent = qfpga.load(tmp_path, env, eval_env=judge, backend="golden").learn(16_000)
     assert agent.evaluate(10).mean_return == 0
 
 
@@ -205,7 +210,7 @@ def test_epsilon():
             {},
             "nan.*not in its observation_space",
         ),
-        (TransformObservation(Sign(), np.sign, spaces.Box(0, 1, (3, 6))), {}, "limit of 16"),
+        (TransformObservation(Sign(), lambda _: WIDE.low, WIDE), {}, "limit of 64"),
     ],
 )
 def test_bad_input(problem, settings, message):
