@@ -170,10 +170,10 @@ class QHDSettings(Settings):
             "extra_steps": self.return_steps - 1,
             "leak_period": 0,  # the host moves the binary point instead, which loses nothing
             "target_period": self.target_period,
-            "tick": int(Tick.EPISODE if self.epsilon_decay else Tick.TRANSITION),
+            "tick": int(Tick.EPISODE if self.epsilon_decay or self.episodes else Tick.TRANSITION),
         }
-        steps = (self.updates or 0) / self.updates_a_step
-        ticks = {"alpha": steps, "epsilon": steps * EXPLORING_SHARE}
+        plan = self.episodes or (self.updates or 0) / self.updates_a_step
+        ticks = {"alpha": plan, "epsilon": plan * EXPLORING_SHARE}
         if self.epsilon_decay:
             least = 2.0**-16  # as `schedule_image` reads a floor of 0
             fall = max(self.epsilon_floor or 0, least) / max(self.epsilon or 0, least)
