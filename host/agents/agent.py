@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from qfpga.golden.problem import Floats
 from qfpga.host.agents import results
 from qfpga.host.agents.backends import Backend
 from qfpga.host.agents.live import Sample, probe
-from qfpga.host.agents.policy import Greedy
+from qfpga.host.agents.policy import Greedy, check_judge
 from qfpga.host.agents.progress import deferred_interrupt, progress_bar
 from qfpga.host.agents.run import Experience, Goal, Run
 from qfpga.host.agents.saving import Folder, write_folder
@@ -80,18 +81,19 @@ class Agent(ABC, Generic[S]):
         **settings: Any,
     ) -> None:
         settings = {name: value for name, value in settings.items() if value is not None}
-        self._given: Any = self.settings_type.of(settings)
+        if state is not None and settings:
+            raise QfpgaError(f"a saved agent keeps its settings; drop {', '.join(settings)}")
+        self._given: Any = self.settings_type.of((state.keywords or {}) if state else settings)
         self.backend, self.progress = Backend(backend, baud), progress
         self._eval_task = None if eval_env is None else open_task(eval_env)
         self._task = None if env is None else open_task(env, env_args)
         self._evaluations: dict[str, tuple[int, Evaluation]] = {}
         self._warned: set[str] = set()
-        self._names = tuple(settings) if state is None else None
+        self._names = state.given if state else tuple(settings)
         self._sample, self._seconds = Sample(), 0.0
         if state is not None:
-            if settings:
-                raise QfpgaError(f"a saved agent keeps its settings; drop {', '.join(settings)}")
-            self._state, state.provisional = state, False
+            self._state = state
+            state.provisional &= state.limits is not None
             if self._task is not None:
                 self._adopt(self._task)
                 self._name_problem(self._task)
@@ -103,13 +105,22 @@ class Agent(ABC, Generic[S]):
                 raise QfpgaError(f"passes applies to a log, and {task.name} is none; set updates")
             if task.log is not None and (self._given.episodes or self._given.envs):
                 raise QfpgaError(f"{task.name} is a log, so set passes, not episodes or envs")
-            self._start_afresh(self._probe(task))
+            self._sample = self._probe(task)
+            self._state = self._new_state(task, self._given, self._sample)
+            self._state.given = self._names
+            self._state.keywords = {name: getattr(self._given, name) for name in self._names}
+            self._name_problem(task)
         self._loaded_updates = self._state.updates
         if self._task is None and self._state.tables is not None:
             self._task = self.task
         self._run = Run(self._state, self.backend, self._start_afresh)
+        if self._eval_task is not None:
+            check_judge(self._greedy(), self._task, self._eval_task)
         if observation_space is not None:
             self._plan_for(0)  # nobody knows how long a plant will be driven
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_policy"}
 
     # What a subclass provides.
 
@@ -222,8 +233,7 @@ class Agent(ABC, Generic[S]):
             raise QfpgaError(
                 "an agent made from spaces has no problem to learn: call start and step"
             )
-        experience = self._experience(task)
-        goal = self._goal(updates, total_timesteps, live=experience.source == Source.LIVE)
+        goal, experience = self._goal(updates, total_timesteps), self._experience(task)
         whole_plan, stopped = updates is None and total_timesteps is None, False
         may_end = whole_plan and not {"updates", "episodes", "passes"} & {*self._state.given}
         patience = self.patience if may_end and experience.source == Source.LIVE else math.inf
@@ -232,8 +242,8 @@ class Agent(ABC, Generic[S]):
             for made, marked, due in self._run.advance(experience, goal, watched=bool(callback)):
                 bar.update(made)
                 ended = marked and self._pass_mark() and may_end
-                if due and callback and (verdict := callback(self)) is not None and not verdict:
-                    stopped = True
+                if due and callback and isinstance(verdict := callback(self), bool | np.bool_):
+                    stopped = not verdict
                 if ended or stopped or interrupted() or time.monotonic() > started + patience:
                     break
         self._state.unfinished = stopped or not whole_plan
@@ -446,9 +456,13 @@ class Agent(ABC, Generic[S]):
         return True
 
     def _start_afresh(self, sample: Sample) -> S:
-        self._sample, self._state = sample, self._new_state(self.task, self._given, sample)
-        self._state.given = self._names or ()
-        self._name_problem(self.task)
+        """A new state that suits these steps."""
+        old, task = self._state, self._task
+        if task is None and old.limits is not None:
+            task = Task(old.problem, Box(*old.limits, dtype=np.float64), None, old.actions)
+        self._sample, self._state = sample, self._new_state(task or self.task, self._given, sample)
+        for name in "given", "keywords", "limits", "problem", "source":
+            setattr(self._state, name, getattr(old, name))
         return self._state
 
     def _name_problem(self, task: Task) -> None:
@@ -460,25 +474,32 @@ class Agent(ABC, Generic[S]):
             if old != new and set(old) == set(new):
                 raise QfpgaError(f"put the state's columns in the agent's order: {', '.join(old)}")
             state.log_parts = new
+        if state.provisional and isinstance(box := task.observation_space, Box):
+            state.limits = np.array([box.low, box.high], float)
         carried = isinstance(task.env, ProblemEnv) or state.image["source"] == Source.CHIP
         state.tables, state.own_tables = task.problem if carried else None, task.trusted_tables
 
-    def _goal(self, updates: int | None, steps: int | None, *, live: bool) -> Goal:
+    def _goal(self, updates: int | None, steps: int | None) -> Goal:
         if updates is not None and steps is not None:
             raise QfpgaError("give updates or total_timesteps, not both")
         if updates is None and steps is None:
             return Goal.of_plan(self._state)
         asked = whole(updates, "updates") if steps is None else whole(steps, "total_timesteps")
-        if live and asked:
+        if asked and self._state.image["source"] == Source.LIVE:
             self._plan_for(asked * (1 if steps is None else self._state.settings.updates_a_step))
         return Goal(updates=asked) if steps is None else Goal(steps=asked)
 
     def _plan_for(self, updates: int) -> None:
         """While nothing is learned or planned, let the rates fall over a run of this length."""
         state, given = self._state, self._given
-        if self._names is None or self.updates or (given.updates, given.episodes) != (None, None):
+        if (
+            state.keywords is None
+            or self.updates
+            or (given.updates, given.episodes) != (None, None)
+        ):
             return
         self._given = dataclasses.replace(given, updates=max(updates, state.shortest_plan))
+        state.keywords["updates"] = self._given.updates
         with self._run.editing():
             state.settings = self._new_state(self.task, self._given, self._sample).settings
             state.image = state.image | state.settings.image()

@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -23,9 +24,15 @@ _PAUSE_SECONDS = 0.1  # between two looks at the progress bar and at Ctrl-C
 
 @dataclass
 class Sample:
-    """Steps of `walkers` environments in turn, each with the action that led to it."""
+    """Steps of `walkers` environments in turn, each with the action that led to it.
+
+    Attributes:
+        counters, episodes: The agent's, before the first of these steps.
+    """
 
     walkers: int = 1
+    counters: Counter[str] = field(default_factory=Counter)
+    episodes: list[dict[str, float]] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     actions: list[int] = field(default_factory=list)
 
@@ -65,16 +72,14 @@ class Live:
     Attributes:
         actions: What each walker is to do next.
         sample: Every step so far, while the agent's encoding is provisional.
-        calibrated: The steps that the encoding was last fitted to.
     """
 
-    def __init__(self, session: Session, walkers: Walkers | None = None) -> None:
+    def __init__(self, session: Session, walkers: Walkers | None, sample: Sample | None) -> None:
         state, count = session.state, walkers.count if walkers else 1
         if count > (most := getattr(state.config, "walkers", 1)):
             raise QfpgaError(f"the agent's core serves {most} environments at once, not {count}")
         self.walkers, self.actions = walkers, [0] * count
-        self.sample = Sample(count) if state.provisional else None
-        self.calibrated = 0
+        self.sample = sample
         self._unsent: list[Step] = []
         self.begin(session)
         if walkers:
@@ -140,8 +145,6 @@ class Live:
             if self._masked:
                 mask = self._mask(allowed, needed=not terminated)
             beat = self._encode(seen) << at_observation | mask << at_mask
-            if self.sample:
-                self.sample.add(step, actions[walker])
             if first:
                 beat |= first_flag
                 self._returns[walker], self._lengths[walker] = 0.0, 0
@@ -162,6 +165,8 @@ class Live:
                     beat |= terminated_flag if terminated else truncated_flag
                     self._ended.append((self._returns[walker], self._lengths[walker], self.steps))
                     self.episodes += 1
+            if self.sample:
+                self.sample.add(step, actions[walker])
             beats += beat.to_bytes(self._sizes[0], "little")
             self._rewards.append(reward)
             walker += 1

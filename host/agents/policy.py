@@ -1,5 +1,6 @@
 """A greedy policy, computed on the host exactly as the core computes it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -51,13 +52,13 @@ class Greedy(ABC):
 
     def on_states(self, task: Task) -> Integers:
         """The task's action in each state of its tables."""
-        return self._actions_of(task)[self.choose(every_state(task))]
+        return self.actions_of(task)[self.choose(every_state(task))]
 
     def play(self, task: Task, episodes: int, seed: int, steps: int = 0) -> Evaluation:
         """Play `episodes` episodes, and more until about `steps` steps have been taken."""
         if task.problem is not None and task.trusted_tables and not self.masked:
             return play_tables(self.on_states(task), task.problem, episodes, seed)
-        theirs, action = self._actions_of(task).tolist(), self.action
+        theirs, action = self.actions_of(task).tolist(), self.action
 
         def act(seen: list[Any], masks: list[Any]) -> Sequence[int]:
             if not self.masked:
@@ -67,7 +68,7 @@ class Greedy(ABC):
 
         return play(act, task.spare_walkers(), episodes, seed, steps)
 
-    def _actions_of(self, task: Task) -> Integers:
+    def actions_of(self, task: Task) -> Integers:
         """An agent that learned from a log may number the actions otherwise."""
         mine = np.arange(self.actions.count)
         return (
@@ -85,3 +86,22 @@ def every_state(task: Task) -> Any:
 def check_axes(axes: tuple[int, int], count: int) -> None:
     if len(set(axes)) != 2 or not set(axes) <= set(range(count)):
         raise QfpgaError(f"axes must be two of the observation's numbers, 0 to {count - 1}")
+
+
+def check_judge(policy: Greedy, task: Task | None, judge: Task) -> None:
+    """Refuse, before any step is taken, an `eval_env` that the policy cannot play."""
+    try:
+        if judge.env is None or judge.observation_space is None:
+            raise QfpgaError("it is a log")
+        played = task is not None and task.log is None
+        if (
+            task
+            and played
+            and (task.observations, task.actions) != (judge.observations, judge.actions)
+        ):
+            raise QfpgaError("it has other states or actions")
+        policy.actions_of(judge)
+        if judge.observations is None:
+            policy.words(copy.deepcopy(judge.observation_space).sample())
+    except QfpgaError as error:
+        raise QfpgaError(f"eval_env {judge.name} does not fit the agent: {error}") from None

@@ -9,6 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
 
 def progress_bar(total: int, label: str, unit: str = "updates", *, show: bool = True) -> Any:
     """A tqdm bar, with the time left, on standard error; silent but in a terminal or a notebook."""
@@ -40,7 +42,7 @@ def deferred_interrupt() -> Iterator[Callable[[], bool]]:
     # Only the main thread may set handlers, and a program's own handler is its own business.
     ours = [
         number
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in ENDING_SIGNALS
         if threading.current_thread() is threading.main_thread()
         and signal.getsignal(number) is signal.default_int_handler
     ]

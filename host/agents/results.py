@@ -34,6 +34,7 @@ def summary(state: State, task: Task | None, policy: Greedy) -> dict[str, Any]:
         **{name: state.counters[name] for name in _COUNTS},
         "mean_return": None,
         "largest_reward": state.largest_reward,
+        "driven": task is not None and (task.env, task.log, task.problem) == (None, None, None),
         "unfinished": state.unfinished,
         "doubts": task.log.doubts if task and task.log else [],
         "tuned_by": [

@@ -1,5 +1,6 @@
 """The one training loop: a goal, a source of experience, and the device that it reaches."""
 
+import copy
 import logging
 import math
 from collections.abc import Callable, Iterator
@@ -20,8 +21,11 @@ from qfpga.spec.regmap import Image, Source
 
 _STRIDE = 1 << 18
 _WATCHED_STEPS = 1_000
-_CALIBRATIONS = (100, 1_000, 5_000)
+_CALIBRATIONS = (10, 100, 1_000, 5_000)
 """The steps after which a provisional agent starts afresh, and learns those steps again."""
+
+FEW_STEPS = 100
+"""What was learned from fewer is not worth keeping an encoding that they chose."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,16 @@ class Run:
         self.cycles: int | None = None
         self.rng = np.random.default_rng(state.settings.seed)
         self._live: Live | None = None
+        self._sample: Sample | None = None
+        self._calibrated = 0
         self._driven_on = False
         self._labels: list[Any] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has no device, and starts its own episodes."""
+        self.keep()
+        self.hand_over()
+        return vars(self) | {"session": None, "_live": None, "_driven_on": False, "_labels": []}
 
     def advance(
         self, experience: Experience, goal: Goal, *, watched: bool
@@ -110,10 +122,15 @@ class Run:
         if experience.walkers is None or self._labels:
             self.end_episodes()
         self.close()
-        session = self._open(lambda: {"source": experience.source, **experience.tables()})
+
+        def extra() -> Image:
+            return {"source": experience.source, **experience.tables()}
+
+        self._open(extra)
         unit, done = goal.measure()[1], self._done()
         ends = {name: done[name] + more for name, more in vars(goal).items()}
         while all(done[name] < end for name, end in ends.items()):
+            session = self.session or self._open(extra)  # a callback may have closed it
             mark, each = experience.next_mark(done["updates"]), self._state.settings.updates_a_step
             steps = math.ceil((min(mark, ends["updates"]) - done["updates"]) / each)
             steps = int(min(steps, ends["steps"] - done["steps"]))
@@ -141,6 +158,8 @@ class Run:
         live = self._live
         if not step[2] and not self._driven_on:
             raise QfpgaError("no episode is under way: call start with its first observation")
+        if step[5] is not None and not self._state.settings.action_mask:
+            raise QfpgaError("this agent takes no masks; make it with action_mask=True")
         if live is None or self.session is None or not self._labels:
             live = self._begin_driving()
         live.send((step,))
@@ -148,7 +167,8 @@ class Run:
         if live.sample or not live.steps % _STRIDE:
             self._calibrate(live)
             self.hand_over()
-        return self._labels[live.actions[0]]
+        label = self._labels[live.actions[0]]
+        return label if type(label) is int else copy.deepcopy(label)
 
     def count(self) -> None:
         if self.session and self.session.behind:
@@ -217,12 +237,13 @@ class Run:
     def _step(self, walkers: Callable[[], Walkers], steps: int, episodes: float) -> None:
         assert self.session is not None
         if self._live is None:
-            self._live = Live(self.session, walkers())
+            self._live = self._new_live(self.session, walkers())
             if note := self._backend.slow_link(self.session.device, len(self._live.actions)):
                 logging.getLogger("qfpga").warning("note: %s", note)
         live = self._live
-        if live.sample:
-            steps = min(steps, next(at for at in _CALIBRATIONS if at > live.steps) - live.steps)
+        if live.sample and live.steps - live.sample.counters["steps"] < _CALIBRATIONS[-1]:
+            taken = live.steps - live.sample.counters["steps"]
+            steps = min(steps, next(at for at in _CALIBRATIONS if at > taken) - taken)
         if live.advance(steps, episodes):  # a mere pause is not worth a trip for the counters
             self._calibrate(live)
             live.count()
@@ -236,18 +257,31 @@ class Run:
         actions = self._state.actions
         labels = actions.labels(np.arange(actions.count))
         self._labels = labels.tolist() if actions.is_scalar else list(labels)
-        self._live = self._live or Live(session)
+        self._live = self._live or self._new_live(session, None)
         return self._live
 
+    def _new_live(self, session: Session, walkers: Walkers | None) -> Live:
+        state, sample, count = self._state, self._sample, walkers.count if walkers else 1
+        if state.provisional and (
+            not sample or sample.walkers != count or len(sample.steps) % count
+        ):
+            # The steps so far cannot be learned again.
+            state.provisional = state.counters["steps"] < FEW_STEPS
+            self._sample = Sample(count, state.counters.copy(), state.episodes.copy())
+        return Live(session, walkers, self._sample if state.provisional else None)
+
     def _calibrate(self, live: Live) -> None:
-        sample = live.sample = live.sample if self._state.provisional else None
-        if sample and live.steps in _CALIBRATIONS and self.session and live.steps > live.calibrated:
-            self.session.count()
+        sample = self._sample = live.sample = live.sample if self._state.provisional else None
+        if not sample or not self.session or live.steps == self._calibrated:
+            return
+        if (taken := live.steps - sample.counters["steps"]) in _CALIBRATIONS:
+            self._calibrated = live.steps
+            self.keep()
             state = self._state = self.session.state = self._afresh(sample)
-            state.provisional = live.steps < _CALIBRATIONS[-1]
+            state.counters, state.episodes = sample.counters.copy(), sample.episodes.copy()
+            state.provisional = taken < _CALIBRATIONS[-1]
             self.session.load()
             live.replay(self.session)
-            live.calibrated = live.steps
 
     def _interval(self) -> list[dict[str, float]]:
         """The on-chip episodes that no entry covers yet, as one entry."""

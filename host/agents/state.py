@@ -43,6 +43,8 @@ class State(ABC):
     Attributes:
         settings: Every setting, with the agent's own choices filled in.
         given: The names of those that the user gave.
+        keywords: Their values, from which the rest is chosen again for another problem.
+        limits: The low and the high end of a `Box` of observations, while provisional.
         image: The core's registers and tables.
         fraction_bits: A reward or a value is worth its word times `2**-fraction_bits`.
         source: What opens the problem again, if anything can.
@@ -70,6 +72,8 @@ class State(ABC):
     provisional: bool = False
     unfinished: bool = False
     given: tuple[str, ...] = ()
+    keywords: dict[str, Any] | None = None
+    limits: Floats | None = None
     problem: str = ""
     source: dict[str, Any] | None = None
     tables: Problem | None = None

@@ -42,7 +42,9 @@ from qfpga.spec.errors import QfpgaError
 
 _LOG_SUFFIXES = (".csv", ".tsv", ".npz")
 _MAP_SUFFIXES = (".txt", ".map")
-_NAME_IT = "name the problem with --problem, or with env= in qfpga.load"
+_NAME_IT = (
+    "name the problem: in train before --resume, in eval with --problem, or with env= in qfpga.load"
+)
 
 
 @dataclass(eq=False)
@@ -156,7 +158,7 @@ class Task:
     def _copier(self) -> Callable[[int], AnyEnv] | None:
         env = self.env
         if isinstance(env, ProblemEnv):
-            return lambda _: ProblemEnv(env.problem)
+            return partial(_table_env, env.problem)
         template = None if env is None or self.real else template_of(env)
         return None if template is None else partial(another, template)
 
@@ -226,12 +228,14 @@ def _open_named(name: str, options: dict[str, Any]) -> Task:
     source = _source(name, options)
     if shape := grid_shape(name):
         return Task.of_problem(name, grid(*shape, **_map_options(options)), source)
+    # A saved agent finds its file again from any folder.
+    file = _source(os.path.abspath(name), options)  # noqa: PTH100
     if _is_log(name):
         if options:
             raise QfpgaError(f"a log takes no environment arguments, but got {', '.join(options)}")
-        return Task.of_log(name, read_log(Path(name)), source)
+        return Task.of_log(name, read_log(Path(name)), file)
     if _is_map(name):
-        return Task.of_problem(name, read_map(Path(name), **_map_options(options)), source)
+        return Task.of_problem(name, read_map(Path(name), **_map_options(options)), file)
     return Task.of_env(name, _make(name, options), source=source)
 
 
@@ -253,6 +257,10 @@ def _actions(name: str, space: spaces.Space[Any]) -> Numbering:
     if actions.count > MAX_ACTIONS:
         raise QfpgaError(f"{name} has {actions.count:,} actions; the limit is {MAX_ACTIONS}")
     return actions
+
+
+def _table_env(problem: Problem, number: int) -> Env:
+    return ProblemEnv(problem)
 
 
 def _map_options(options: dict[str, Any]) -> dict[str, Any]:

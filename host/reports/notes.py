@@ -59,10 +59,12 @@ def _failures(report: Report) -> Iterator[tuple[str, str]]:
             "no reward was ever seen, so the policy is arbitrary",
             ("check the problem's rewards" if rewardless else remedy),
         )
+    if report.get("unbounded"):
+        yield "some values grow for ever, round a loop that pays", "lower --gamma"
     if "optimal_value" in report:
         value, best = report["policy_value"], report["optimal_value"]
         if not falls_short(value, best):
-            remedy = "it is optimal at this discount, so raise --gamma"
+            remedy = "it is the best at this discount, and knows no time limit: try another --gamma"
         elif not sarsa:
             yield f"the policy is worth {value:.4g}, and the optimum {best:.4g}", remedy
     if "evaluation" in report:
@@ -75,8 +77,9 @@ def _failures(report: Report) -> Iterator[tuple[str, str]]:
                 f"the policy returns {mean:.4g}, no better than a random one's {random:.4g}",
                 remedy,
             )
-        if report["never_arrives"]:
-            yield "no episode ends within the time limit", remedy
+        if report["never_arrives"] and mean <= random + noise:
+            longer = "raise --gamma, or the problem's time limit"
+            yield "no episode ends within the time limit", longer if report["solved"] else remedy
         if threshold is not None and "optimal_value" not in report and mean + error < threshold:
             yield f"the policy returns {mean:.4g}, short of the threshold of {threshold:g}", remedy
     if (supported := report.get("supported")) and "optimal_value" not in report:
@@ -90,9 +93,12 @@ def _failures(report: Report) -> Iterator[tuple[str, str]]:
 
 def _remedy(report: Report) -> str:
     settings, more = report["settings"], f"--updates {4 * report['updates']}"
+    resumed = "resumed_at_update" in report
+    if report["driven"]:
+        return "drive it for longer"
     tuned = [flag for flag in report["tuned_by"] if flag not in ("--settle", "--preset")]
     if tuned and not report.get("discrete"):
-        return f"drop {' and '.join(tuned)}"
+        return f"{'train afresh, and ' * resumed}drop {' and '.join(tuned)}"
     if report.get("discrete"):
         return "a table suits discrete observations: use --agent tabular, with no other flags"
     if report["unfinished"]:
@@ -102,4 +108,6 @@ def _remedy(report: Report) -> str:
         )
     if settings.get("bins") is not None:
         return "bins may hide too much: try others, or --agent qhd"
-    return f"try {more}" + " --settle" * (report["agent"] == "tabular")
+    return f"if better is possible, {'train afresh and ' * resumed}try {more}" + " --settle" * (
+        report["agent"] == "tabular"
+    )

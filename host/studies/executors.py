@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 
+from qfpga.host.agents.progress import ENDING_SIGNALS
 from qfpga.spec.errors import QfpgaError
 
 _CONNECT_SECONDS = 10
@@ -43,5 +44,5 @@ def open_executor(jobs: int | None, dask: str | None = None) -> Iterator[Executo
 
 
 def _leave_signals_to_the_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)

@@ -107,7 +107,9 @@ class Sweep:
         """Write `FILES`, replacing nothing."""
         check_unused(Path(folder))
         episodes = [
-            run.settings | {"seed": run.seed, "episode": number} | episode
+            {f"grid_{n}" if n in ("updates", "episodes") else n: v for n, v in run.settings.items()}
+            | {"seed": run.seed, "episode": number}
+            | episode
             for run in self.runs
             for number, episode in enumerate(run.episodes, 1)
         ]

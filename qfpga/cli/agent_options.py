@@ -56,13 +56,18 @@ def setting_options(*left_out: str) -> Iterator[Callable[[Any], Any]]:
 
 @contextmanager
 def running(as_json: bool) -> Iterator[None]:
-    """While environments run: they may print, and SIGTERM winds up as Ctrl-C does."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """While environments run: they may print, and any ending signal winds up as Ctrl-C does."""
+    from qfpga.host.agents.progress import ENDING_SIGNALS
+
+    fatal = [number for number in ENDING_SIGNALS if signal.getsignal(number) is signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 AGENT = click.option(

@@ -128,7 +128,7 @@ def test_bad_input_gets_one_line(run, tmp_path, line, status, cause):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGTERM])
 def test_a_terminal_gets_a_bar_and_a_signal_saves_beside_a_finished_agent(tmp_path, number):
     import termios
 

@@ -83,8 +83,8 @@ class QHD(Agent[QHDState]):
         ]
         return config, image, header
 
-    def _goal(self, updates: int | None, steps: int | None, *, live: bool) -> Goal:
-        goal = super()._goal(updates, steps, live=live)
+    def _goal(self, updates: int | None, steps: int | None) -> Goal:
+        goal = super()._goal(updates, steps)
         each = self._state.settings.updates_a_step
         self.backend.circuit.plan(self.config, min(goal.steps * each, goal.updates), each)
         return goal

@@ -6,9 +6,9 @@ import numpy as np
 
 from qfpga.host.agents.live import Sample
 from qfpga.host.agents.tabular.averages import Averages
-from qfpga.host.agents.tabular.number_format import NumberFormat, fit_format, tells_apart
-from qfpga.host.agents.tabular.planning import may_be_part_of, rows_of
-from qfpga.host.agents.tabular.settling import bar_unseen
+from qfpga.host.agents.tabular.planning import may_be_part_of, planned, rows_of
+from qfpga.host.agents.tabular.settings import TabularSettings
+from qfpga.host.agents.tabular.settling import bar_unseen, refit
 from qfpga.host.agents.tabular.sources import source_of
 from qfpga.host.agents.tabular.state import TabularState
 from qfpga.host.agents.tabular.surveys import Survey, survey
@@ -28,9 +28,10 @@ def adopt(state: TabularState, task: Task) -> Survey:
     state.go_live()
     state.image["source"] = source
     if found.solution is not None:
-        _refit(state, found)
-    if (task.name, task.source) != (state.problem, state.source):
-        state.averages, state.plan_start = None, state.updates
+        refit(state, found)
+    if _is_another(state, task):
+        state.averages = None
+        _plan_again(state, found)
     return found
 
 
@@ -42,16 +43,17 @@ def _adopt_log(state: TabularState, task: Task, log: Log) -> Survey:
     found = survey(task, state.settings, state.observations, state.actions, Sample(), earlier)
     assert found.solution is not None
     # Format 1 kept no digest.
-    same = log.digest == state.log_digest if state.log_digest else task.source == state.source
-    if not same or not was_log:
-        state.plan_start, state.log_start = state.updates, state.counters["steps"]
-    if "updates" not in state.given:
-        state.settings = dataclasses.replace(state.settings, updates=found.budget)
+    same = log.digest == state.log_digest if state.log_digest else task.name == state.problem
     state.set_words(np.where(state.words == state.least, 0, state.words))
     state.image["source"] = Source.RECORDED
     state.averages, state.log_digest = found.averages, log.digest
-    _refit(state, found)
+    refit(state, found)
     bar_unseen(state, found.solution)
+    if not same or not was_log:
+        state.log_start = state.counters["steps"]
+        _plan_again(state, found)
+    elif state.keywords is None and state.settings.settle:
+        state.settings = dataclasses.replace(state.settings, updates=found.budget)
     return found
 
 
@@ -78,21 +80,24 @@ def _renumber(state: TabularState, task: Task) -> None:
     state.observations, state.actions = rows, columns
 
 
-def _refit(state: TabularState, found: Survey) -> None:
-    """Make the format hold another problem's values as well as the table's own."""
-    state.largest_reward, state.small_reward = found.largest_reward, found.small_reward
-    number, solution = state.format, found.solution
-    coarse = 0 < found.small_reward < number.resolution
-    if (
-        found.reach <= number.limit
-        and not coarse
-        and (solution is None or tells_apart(number, solution))
-    ):
+def _is_another(state: TabularState, task: Task) -> bool:
+    """Whether the problem may differ from the one learned on. An object always may."""
+    if state.tables is not None and task.problem is not None:
+        pairs = zip(
+            *(dataclasses.astuple(each)[:5] for each in (state.tables, task.problem)), strict=True
+        )
+        return not all(np.array_equal(*pair) for pair in pairs)
+    return task.source is None or task.source != state.source
+
+
+def _plan_again(state: TabularState, found: Survey) -> None:
+    """Start a new plan. The rates that the user did not give suited the old problem."""
+    state.plan_start, state.lost_rewards = state.updates, 0
+    kept = {name: getattr(state.settings, name) for name in ("bins", "initial_q", "settle")}
+    if state.keywords is None:  # format 1 did not keep what was given
+        kept |= {} if "updates" in state.given else {"updates": found.budget}
+        state.settings = dataclasses.replace(state.settings, **kept)
         return
-    reach = max(found.reach, state.peak(state.words) / state.scale)
-    bits = state.config.bits if "bits" in state.given else None
-    number = fit_format(bits, reach, found.small_reward, found.detail, solution)
-    number = NumberFormat.reaching(max(number.bits, state.config.bits), reach)
-    state.config = dataclasses.replace(state.config, bits=number.bits)
-    state.settings = dataclasses.replace(state.settings, bits=number.bits)
-    state.rescale(number.fraction_bits)
+    given = dataclasses.replace(TabularSettings.of(state.keywords), **kept)
+    state.settings = planned(given, found, state.image["source"], state.config.bits)
+    state.image |= register_map(state.config).checked(state.settings.image())

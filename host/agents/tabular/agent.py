@@ -12,7 +12,7 @@ from qfpga.golden.problem import Floats, Integers
 from qfpga.host.agents.agent import Agent
 from qfpga.host.agents.live import Sample
 from qfpga.host.agents.recorded import feed_rows
-from qfpga.host.agents.run import Experience
+from qfpga.host.agents.run import FEW_STEPS, Experience
 from qfpga.host.agents.settings import VALUES
 from qfpga.host.agents.tabular import settling
 from qfpga.host.agents.tabular.adopting import adopt
@@ -28,6 +28,7 @@ from qfpga.host.agents.tabular.surveys import Survey, survey
 from qfpga.host.problems.evaluation import episode_limit
 from qfpga.host.problems.observations import Numbering
 from qfpga.host.problems.tasks import Task
+from qfpga.host.reports.notes import falls_short
 from qfpga.spec.numbers import rate_word
 from qfpga.spec.regmap import Source
 from qfpga.spec.tabular.config import TabularConfig
@@ -67,8 +68,12 @@ class QLearning(Agent[TabularState]):
 
     @q_table.setter
     def q_table(self, values: Any) -> None:
-        with self._run.editing():
-            settling.assign(self._state, VALUES.check(values, "q_table"))
+        values, state = VALUES.check(values, "q_table"), self.state
+        self._run.close()  # the word may have to widen
+        settling.assign(state, values, self._survey)
+        # If the agent starts afresh once it has seen its plant, it must start from these.
+        state.provisional &= state.counters["steps"] < FEW_STEPS
+        self._given = dataclasses.replace(self._given, initial_q=values)
         self._evaluations.clear()
 
     @property
@@ -107,7 +112,7 @@ class QLearning(Agent[TabularState]):
         return source_of(task, self._given) == Source.LIVE
 
     def _new_state(self, task: Task, given: TabularSettings, sample: Sample) -> TabularState:
-        settle = settles(given, self._names or (), source_of(task, given))
+        settle = settles(given, self._names, source_of(task, given))
         given = dataclasses.replace(given, settle=settle)
         rows, columns = numberings(task, given.bins, sample, self._eval_task)
         self._survey = survey(task, given, rows, columns, sample)
@@ -117,6 +122,9 @@ class QLearning(Agent[TabularState]):
         self._survey = adopt(self._state, task)
 
     def _experience(self, task: Task) -> Experience:
+        if task.log is not None and self._state.image["source"] != Source.RECORDED:
+            self._run.close()  # it has driven a plant since
+            self._adopt(task)
         state, settings = self._state, self._state.settings
         source = source_of(task, settings, state.config.outcomes)
         self._last_write = state.updates, state.counters["writes"]
@@ -205,17 +213,20 @@ class QLearning(Agent[TabularState]):
         state = self._state
         settings, live = state.settings, state.image["source"] == Source.LIVE
         state.supported = None
-        if judged and not settings.sarsa and (solution := self._solve()) and solution.converged:
+        solution = self._solve() if judged and not settings.sarsa else None
+        state.unbounded = solution is not None and not solution.converged
+        if solution and solution.converged:
             if settings.settle and (whole_plan or "settle" in state.given):
                 if settling.is_short(state, solution):
                     self._settle(solution)
-            elif live and settings.bins is None:
+            elif live and settings.bins is None and falls_short(*settling.judge(state, solution)):
                 reach = state.format.limit / 2
                 fit_format(state.config.bits, reach, state.small_reward, 0, solution)
             if settings.bins is None or not live:
                 state.supported = settling.judge(state, solution)
-        if whole_plan and state.updates:
+        if judged and (whole_plan or live):
             self._add_point()
+        if whole_plan:
             state.averages = None if live else state.averages
 
     def _solve(self) -> Solution | None:
@@ -250,7 +261,8 @@ class QLearning(Agent[TabularState]):
             "states": state.observations.count,
             "settled_on_host": host if host and host["updates"] == state.updates else None,
             "saturations_settled": host["saturations"] if host else 0,
-            "table_is_zero": not state.peak(state.words),
+            "lost_rewards": state.lost_rewards,
+            "unbounded": state.unbounded,
             "number_format": dataclasses.asdict(state.format) | {"rescales": state.rescales},
         }
         if state.supported:

@@ -84,6 +84,22 @@ def _columns(task: Task) -> Numbering:
     return Numbering({"names": [only, ""]} if isinstance(only, str) else {"low": only, "size": 2})
 
 
+def planned(given: TabularSettings, survey: Survey, source: Source, bits: int) -> TabularSettings:
+    """The user's settings, with the length of the run and the rates that suit the problem."""
+    updates = survey.budget if given.updates is None else given.updates
+    if source == Source.RECORDED and (given.epsilon, given.epsilon_floor) == (None, None):
+        given = dataclasses.replace(given, epsilon=0.0)  # should it go on to drive a plant
+    return given.completed(
+        updates=updates,
+        visits=max(updates, 1) / survey.pairs / survey.horizon,
+        bits=bits,
+        deterministic=bool(survey.deterministic),
+        # A run that will be settled needs to see everything, whatever its table does meanwhile.
+        sparse=survey.sparse and (given.updates is not None or not given.settle),
+        roams=source == Source.CHIP and given.exploring_starts,
+    )
+
+
 def first_state(
     task: Task,
     given: TabularSettings,
@@ -103,19 +119,10 @@ def first_state(
     reach = survey.reach
     if peak := float(np.abs(start).max()):
         reach = max(reach, peak + survey.largest_reward)
-    updates = survey.budget if given.updates is None else given.updates
 
     def fitted(bits: int | None) -> tuple[NumberFormat, TabularSettings]:
         number = fit_format(bits, reach, survey.small_reward, survey.detail, survey.solution)
-        return number, given.completed(
-            updates=updates,
-            visits=max(updates, 1) / survey.pairs / survey.horizon,
-            bits=number.bits,
-            deterministic=bool(survey.deterministic),
-            # A run that will be settled needs to see everything, whatever its table does meanwhile.
-            sparse=survey.sparse and (given.updates is not None or not given.settle),
-            roams=source == Source.CHIP and given.exploring_starts,
-        )
+        return number, planned(given, survey, source, number.bits)
 
     if given.bits is not None:
         TabularConfig(bits=given.bits)  # which refuses a width that no core has

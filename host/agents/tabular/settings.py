@@ -6,6 +6,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from qfpga.host.agents.settings import FLAG, Kind, Settings, choice, count, setting, size
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import rate_word
@@ -23,10 +25,16 @@ def _parse_bins(text: str) -> Any:
     return parse_bins(text)
 
 
-# Bins are checked against the observations that they are for.
-BINS = Kind(
-    "N[,N...]", lambda bins, _: _parse_bins(bins) if isinstance(bins, str) else bins, _parse_bins
-)
+def _plain_bins(bins: Any, name: str) -> Any:
+    """They are checked against the observations that they are for."""
+    if isinstance(bins, str):
+        return _parse_bins(bins)
+    return (
+        [list(each) if np.iterable(each) else each for each in bins] if np.iterable(bins) else bins
+    )
+
+
+BINS = Kind("N[,N...]", _plain_bins, _parse_bins)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,20 @@
 """What the host does to a whole table: a user's values, a log's gaps, and settling it."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
 from qfpga.golden.problem import Floats
 from qfpga.host.agents.tabular.averages import Solution
-from qfpga.host.agents.tabular.number_format import NumberFormat, fit_format
+from qfpga.host.agents.tabular.number_format import (
+    NumberFormat,
+    fit_format,
+    guessed_reach,
+    tells_apart,
+)
 from qfpga.host.agents.tabular.state import TabularState
+from qfpga.host.agents.tabular.surveys import Survey
 from qfpga.host.reports.notes import falls_short
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.regmap import Source
@@ -18,20 +25,52 @@ def check_table(values: Any, shape: tuple[int, ...]) -> None:
         raise QfpgaError(f"a table of values must have the shape {shape}, not {np.shape(values)}")
 
 
-def assign(state: TabularState, values: Any) -> None:
+def refit(state: TabularState, found: Survey, reach: float = 0.0) -> None:
+    """Make the format hold a problem's values, the table's own, and others up to `reach`."""
+    state.largest_reward, state.small_reward = found.largest_reward, found.small_reward
+    number, solution = state.format, found.solution
+    coarse = 0 < found.small_reward < number.resolution
+    serves = not coarse and (solution is None or tells_apart(number, solution))
+    if serves and found.reach <= number.limit and not reach:
+        return
+    reach = max(reach, found.reach, state.peak(state.words) / state.scale)
+    bits = state.config.bits if "bits" in state.given else None
+    number = fit_format(bits, reach, found.small_reward, found.detail, solution)
+    number = NumberFormat.reaching(max(number.bits, state.config.bits), reach)
+    state.config = dataclasses.replace(state.config, bits=number.bits)
+    state.settings = dataclasses.replace(state.settings, bits=number.bits)
+    state.rescale(number.fraction_bits)
+
+
+def assign(state: TabularState, values: Any, found: Survey | None) -> None:
     """Put a user's values in the table. What a log does not show still has none."""
     check_table(values, state.known.shape)
-    unseen, state.provisional = state.words == state.least, False
+    unseen = state.words == state.least
     values = np.where(unseen, 0, values)
-    if (reach := float(abs(values).max())) > state.format.limit:
-        state.rescale(NumberFormat.reaching(state.config.bits, reach).fraction_bits)
+    reach, before = float(abs(values).max()) + state.largest_reward, state.image
+    state.set_words(np.zeros_like(state.words))
+    try:
+        if found is not None and found.solution is not None:
+            refit(state, found, reach or 1.0)
+        else:
+            reach = max(
+                reach, guessed_reach(state.largest_reward, state.settings.gamma, state.config.bits)
+            )
+            state.rescale(
+                fit_format(state.config.bits, reach, state.small_reward, 0, None).fraction_bits
+            )
+    except QfpgaError:
+        state.image = before
+        raise
     state.set_words(np.where(unseen, state.least, state.format.words(values)))
 
 
 def bar_unseen(state: TabularState, solution: Solution) -> None:
     """Keep what the logs do not show out of every maximum, but for one plain pass."""
     state.known = solution.known
-    if state.settings.passes != 1 or state.settings.action_mask:
+    settings = state.settings
+    # SARSA takes no maximum, and follows the log wherever it goes.
+    if (settings.passes != 1 or settings.action_mask) and not settings.sarsa:
         dead_end = state.format.words(solution.dead_end_value)
         state.set_words(np.where(solution.dead_ends[:, None], dead_end, state.words))
         state.set_words(state.policy_words)
@@ -75,5 +114,6 @@ def settle(state: TabularState, solution: Solution) -> None:
     state.set_words(state.format.words(q).clip(state.least + 2, -state.least - 1) - untried)
     if recorded:
         state.set_words(state.policy_words)
+    state.lost_rewards = 0
     counts = {name: state.counters[name] for name in ("updates", "saturations")}
     state.settled_on_host = {"core_policy_value": value, "best_value": best, **counts}

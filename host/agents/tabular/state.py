@@ -12,7 +12,7 @@ from qfpga.golden.problem import Flags, Floats, Integers
 from qfpga.golden.tally import tally
 from qfpga.host.agents.state import State, Trace, small_reward
 from qfpga.host.agents.tabular.averages import Averages
-from qfpga.host.agents.tabular.number_format import NumberFormat, guessed_reach
+from qfpga.host.agents.tabular.number_format import NumberFormat, fit_format, guessed_reach
 from qfpga.host.agents.tabular.settings import TabularSettings
 from qfpga.host.problems.observations import Numbering
 from qfpga.spec.beats import BeatFlag
@@ -30,6 +30,8 @@ class TabularState(State):
     Attributes:
         known: The pairs that the log showed, or that an action mask allowed, states x actions.
         small_reward: The size of reward that must not round away; 0 if none was seen.
+        lost_rewards: How many live rewards were too small for a word.
+        unbounded: Whether the true values grow for ever, as last judged.
         averages: Of the logs so far, or of the steps of the present plan.
         settled_on_host: If the host finished the table: the value of the core's own policy, the
             best value, and the updates and saturations until then.
@@ -44,6 +46,8 @@ class TabularState(State):
     observations: Numbering
     known: Flags
     small_reward: float = 0.0
+    lost_rewards: int = 0
+    unbounded: bool = False
     averages: Averages | None = None
     settled_on_host: dict[str, float] | None = None
     supported: tuple[float, float] | None = None
@@ -104,6 +108,10 @@ class TabularState(State):
         bits, point = self.config.bits, self.fraction_bits
         if reward > self.largest_reward:
             reach = max(guessed_reach(reward, self.settings.gamma, bits), 2 * reward)
+            if 0 < self.small_reward < NumberFormat.reaching(bits, reach).resolution:
+                # Room to spare saves reading the table again, but must not wipe out small values.
+                reach = 2 * reward + peak / self.scale
+                fit_format(bits, reach, self.small_reward, 0, None)
             wanted = NumberFormat.reaching(bits, reach).fraction_bits
             # Until the first reward, a table of zeros means the same in any format.
             point = min(point, wanted) if peak or self.largest_reward else wanted
@@ -128,6 +136,8 @@ class TabularState(State):
             np.logical_or.at(
                 self.known, going["observation"], going["mask"][:, None] >> shifts & 1 > 0
             )
+        self.lost_rewards += int(np.count_nonzero(trace.rewards[beats["reward"] == 0]))
+        self.small_reward = min(small_reward(trace.rewards) or math.inf, self.small_reward)
         if self.updates - self.plan_start > (self.settings.updates or 0):
             return  # a plant may run for ever, and only a plan is judged
         first = beats["flags"] & BeatFlag.FIRST > 0
@@ -142,7 +152,6 @@ class TabularState(State):
             starts=tally(beats["observation"][first], minlength=shape[0]).astype(float),
         )
         self.averages = self.averages.pooled(new) if self.averages else new
-        self.small_reward = min(small_reward(rewards) or math.inf, self.small_reward)
 
     def go_live(self) -> None:
         if self.image["source"] == Source.RECORDED:

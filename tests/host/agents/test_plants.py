@@ -1,6 +1,7 @@
 """What both agents owe a plant that may be real, and the hooks that researchers reach for."""
 
 import csv
+import pickle
 
 import gymnasium
 import numpy as np
@@ -201,3 +202,79 @@ def test_a_plane_shows_the_policy_where_it_is():
     assert np.array_equal(
         cards._greedy().plane((1, 0), (0, 0, 1))[2][7, 19], cards.q_values((19, 7, 1))
     )
+
+
+@both_on_numbers
+def test_a_break_in_the_first_steps_loses_nothing(make):
+    agent = make(env := Tank(), gamma=0.8).learn(total_timesteps=950)
+    agent.start([500.0])
+    agent.step([520.0], -0.2)
+    agent.learn(total_timesteps=100)
+    assert (env.steps, agent.counters["steps"]) == (1_050, 1_051)
+
+
+@both_on_numbers
+def test_a_plant_saved_before_it_showed_its_range_still_finds_it(make, tmp_path):
+    plant = Tank()
+    make(
+        observation_space=plant.observation_space, action_space=plant.action_space, gamma=0.8
+    ).save(tmp_path)
+    agent = pickle.loads(pickle.dumps(qfpga.load(tmp_path, backend="golden")))
+    action = agent.start(plant.reset(seed=0)[0])
+    for _ in range(5_000):
+        action = agent.step(*plant.step(action)[:2])
+    assert agent.predict([[440.0], [560.0]])[0].tolist() == [1, 0]
+
+
+@both
+def test_a_mask_is_honoured_or_refused(make):
+    spaces_ = {"observation_space": spaces.Discrete(2), "action_space": spaces.Discrete(3)}
+    agent = make(**spaces_, action_mask=True)
+    assert {agent.start(0, action_mask=[0, 1, 0]) for _ in range(20)} == {1}
+    with pytest.raises(QfpgaError, match="action_mask=True"):
+        make(**spaces_).start(0, action_mask=[0, 1, 0])
+
+
+def test_one_huge_reward_is_refused_and_the_plant_goes_on():
+    agent = table(observation_space=spaces.Discrete(1), action_space=spaces.Discrete(2), gamma=0)
+    action = agent.start(0)
+    for step in range(300):
+        if step == 50:
+            with pytest.raises(QfpgaError, match=r"rewards of 0\.001 and values up to 2e\+09"):
+                agent.step(0, -1e9)
+        action = agent.step(0, 0.001 * (action + 1))
+    assert agent.q_table[0] == pytest.approx([0.001, 0.002], rel=0.01)
+
+
+def test_a_changed_plant_is_not_settled_on_the_old_ones_steps(tmp_path):
+    class Paid(Arms):
+        def move(self, action):
+            return 0, self.sign * float(action), True, False
+
+    Paid.sign = 1
+    table(Paid(), updates=4_000, settle=True).learn(3_900).save(tmp_path)
+    Paid.sign = -1
+    assert qfpga.load(tmp_path, Paid(), backend="golden").learn().q_table[0] == pytest.approx(
+        -np.arange(5), abs=0.01
+    )
+
+
+def test_a_new_problem_gets_rates_of_its_own(tmp_path):
+    table("grid4x4", updates=40_000).learn().save(tmp_path)
+    slippery = qfpga.load(tmp_path, "grid4x4", env_args={"slip": 0.5}, backend="golden").learn()
+    assert slippery.report()["solved"]
+
+
+def test_a_table_that_was_huge_can_be_made_fine_again():
+    agent = table("grid3x3")
+    agent.q_table = 1e5
+    agent.q_table = 0
+    assert agent.learn().q_table[0].max() == pytest.approx(
+        0.99**3 - 0.01 * (1 + 0.99 + 0.99**2), rel=1e-4
+    )
+
+
+@both
+def test_an_eval_env_that_does_not_fit_is_refused_at_once(make):
+    with pytest.raises(QfpgaError, match="eval_env Corridor does not fit"):
+        make(Corridor(6), eval_env=Corridor(5))

@@ -109,6 +109,22 @@ def test_a_later_log_with_its_state_columns_swapped_is_refused(tmp_path):
         qfpga.load(tmp_path, y | x | rest)
 
 
+def test_sarsa_may_follow_a_log_into_a_pair_that_it_lacks():
+    log = log_of((0, 0, 1, 1, False), (1, 0, 1, 0, True)) | {"next_action": [1, 0]}
+    assert learned(log, rule="sarsa").q_table[0, 0] == pytest.approx(1, abs=0.01)
+
+
+def test_a_logs_agent_drives_a_plant_with_no_random_action():
+    agent = learned(log_of((0, 1, 1, 0, True), (0, 1, 2, 0, True), (0, 2, 0, 0, True)))
+    assert {agent.start(0) for _ in range(50)} == {1}
+    assert agent.learn().policy[0] == 1
+
+
+def test_a_loop_that_pays_for_ever_is_named():
+    notes = learned(log_of((0, 0, 1, 0, False), (0, 1, 5, 0, True)), gamma=1).report()["notes"]
+    assert notes[-1].endswith("lower --gamma")
+
+
 def test_rewards_too_far_apart_are_refused_and_near_ones_kept():
     def rows(large):
         return log_of((0, 0, large, 0, True), (1, 0, 0.003, 0, True), (1, 1, 0.006, 0, True))
