@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qfpga.golden.problem import Problem as Problem
+    from qfpga.host.agents.export.component import Controller as Controller
     from qfpga.host.agents.loading import load as load
     from qfpga.host.agents.qhd.agent import QHD as QHD
     from qfpga.host.agents.tabular.agent import QLearning as QLearning
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from qfpga.spec.errors import QfpgaError as QfpgaError
 
 _HOMES = {
+    "Controller": "qfpga.host.agents.export.component",
     "Problem": "qfpga.golden.problem",
     "QHD": "qfpga.host.agents.qhd.agent",
     "QLearning": "qfpga.host.agents.tabular.agent",

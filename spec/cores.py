@@ -18,3 +18,11 @@ def register_map(config: CoreConfig) -> RegisterMap:
         return qhd_map(config)
     assert isinstance(config, TabularConfig)
     return tabular_map(config)
+
+
+def value_bits(config: CoreConfig) -> int:
+    """Bits of a reward and of a Q-value."""
+    if isinstance(config, QHDConfig):
+        return config.value_bits
+    assert isinstance(config, TabularConfig)
+    return config.bits

@@ -6,25 +6,26 @@
 module link_tb;
   localparam PACKETS = 250;  // a line of the report
 
-  reg aclk = 0, aresetn = 0, report_valid = 0, hot = 0;
-  reg [2:0] level = 4;
-  reg [3:0] delivered = 0;
+  reg clk = 0, rst_n = 0, report_valid = 0, learn = 1, hot = 0;
+  reg [2:0] level = 4, delivered = 0;
   wire report_ready, rate_valid;
   wire [1:0] rate;
   integer seed = 1, best_picks, forbidden_picks, best;
 
   rate_controller controller (
-    .aclk(aclk), .aresetn(aresetn), .report_valid(report_valid), .report_ready(report_ready),
-    .signal_level(level), .hot(hot), .delivered(delivered), .rate_valid(rate_valid), .rate(rate)
+    .clk(clk), .rst_n(rst_n), .in_valid(report_valid), .in_ready(report_ready),
+    .signal_level(level), .reward(delivered), .mask({!hot, 3'b111}),
+    .terminated(1'b0), .truncated(1'b0), .learn(learn),
+    .out_valid(rate_valid), .action(rate), .saturated(), .bad_input()
   );
 
-  always #5 aclk = !aclk;
+  always #5 clk = !clk;
 
   task reset;
     begin
-      @(negedge aclk) aresetn = 0;
-      repeat (16) @(negedge aclk);
-      aresetn = 1;
+      @(negedge clk) rst_n = 0;
+      repeat (16) @(negedge clk);
+      rst_n = 1;
     end
   endtask
 
@@ -33,10 +34,10 @@ module link_tb;
       best_picks = 0;
       forbidden_picks = 0;
       repeat (PACKETS) begin
-        @(negedge aclk) report_valid = 1;
-        #1 while (!report_ready) #10;
-        @(negedge aclk) report_valid = 0;
-        while (!rate_valid) @(negedge aclk);
+        report_valid = 1;
+        while (!report_ready) @(negedge clk);
+        @(negedge clk) report_valid = 0;
+        while (!rate_valid) @(negedge clk);
 
         best = hot && level >= 6 ? 2 : level / 2;
         best_picks = best_picks + (rate == best);
@@ -55,6 +56,8 @@ module link_tb;
     repeat (4) send_packets("learning");
     reset;  // restores the settings, and keeps the table
     send_packets("after a reset");
+    learn = 0;
+    send_packets("not learning");
     $finish;
   end
 endmodule

@@ -1,10 +1,11 @@
 """The core's clock and reset, from the board's oscillator and button."""
 
-from amaranth import Cat, Const, Instance, Module, Signal, Value
+from amaranth import Cat, Const, Instance, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.boards.pll import Pll
+from qfpga.hdl.common.synchroniser import synchronised
 
 RESET_CLOCKS = 64
 
@@ -15,17 +16,6 @@ _LOOP_FILTER = {
     "a_MFG_ENABLE_FILTEROPAMP": "1",
     "a_MFG_GMCREF_SEL": "2",
 }
-
-
-def synchronised(m: Module, value: Value, name: str) -> Signal:
-    """An asynchronous `value`, two clocks later. Its bits may arrive a clock apart."""
-    for stage in "metastable", "settled":
-        taken = Signal(
-            len(value), name=f"{name}_{stage}", reset_less=True, attrs={"ASYNC_REG": "TRUE"}
-        )
-        m.d.sync += taken.eq(value)
-        value = taken
-    return taken
 
 
 class ClockSource(wiring.Component):

@@ -9,8 +9,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.boards.catalogue import LEDS
-from qfpga.hdl.boards.clocking import synchronised
 from qfpga.hdl.boards.lights import lights
+from qfpga.hdl.common.synchroniser import synchronised
 
 
 @dataclass(frozen=True)

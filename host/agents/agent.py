@@ -125,8 +125,8 @@ class Agent(ABC, Generic[S]):
     # What a subclass provides.
 
     @abstractmethod
-    def deployment(self) -> tuple[CoreConfig, dict[str, Any], list[str]]:
-        """A greedy core with the learned values: its sizes, its image and lines for its header."""
+    def deployment(self) -> tuple[CoreConfig, dict[str, Any], int]:
+        """A greedy core with the learned values: its sizes, its image and its fraction bits."""
 
     @abstractmethod
     def _new_state(self, task: Task, given: Any, sample: Sample) -> S:
@@ -362,12 +362,22 @@ class Agent(ABC, Generic[S]):
             raise QfpgaError(f"{folder} holds a {state.settings.title} agent; use qfpga.load")
         return cls(env, state=state, **options)
 
-    def export(self, folder: Folder, **options: Any) -> None:
-        """Write the IP of a core that acts greedily on the learned values from configuration on."""
-        from qfpga.synth.ip import generate
+    def export(
+        self, folder: Folder, *, ports: Any = None, force: bool = False, **options: Any
+    ) -> None:
+        """Write a core that acts on the learned values from reset, as `generate --from` does.
 
-        config, image, header = self.deployment()
-        generate(config, Path(folder), image=image, autostart=True, header=header, **options)
+        With `ports`, a ports file or its tables as a dict, write a controller too. The options are
+        that command's flags, such as `bits=12`, `name="pump"`, `set={"learn": 1}` and `clock_mhz=`.
+        """
+        from qfpga.host.agents.export.trained import trained_export
+        from qfpga.synth.ip import write_files
+
+        target = {name: options.pop(name) for name in ("part", "clock_mhz") if name in options}
+        export = trained_export(self.state, self.deployment(), ports, **options)
+        write_files(Path(folder), export.files(**target), force=force)
+        for note in export.notes:
+            _log.warning("note: %s", note)
 
     # For subclasses.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from qfpga.cli.exporting import Export, export_options
+from qfpga.cli.exporting import chosen_export, export_options, show_notes
 from qfpga.spec.errors import QfpgaError
 
 
@@ -35,12 +35,13 @@ def command(out: Path, board: str, clock: float | None, as_json: bool, **options
         minutes, seconds = divmod(int(time.monotonic() - started), 60)
         click.echo(f"[{minutes}:{seconds:02}] {text}", err=True)
 
-    export = Export.of(options)
+    export = chosen_export(options)
     design = export.on_board(board, options["baud"])
     design.check(clock)
     files = export.files()
     check_files(out, files, force=options["force"])
     _check_writable(out)
+    show_notes(export)
     attempt = close_timing(design, clock, progress)
     progress("Packing")
     project, name = routed_project(design, attempt), f"{design.board.name}/{design.top}.bit"

@@ -1,22 +1,29 @@
 """What `generate` and `build` share: the flags that say what to export, and their meaning."""
 
-import dataclasses
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from qfpga.cli.sizes import CORE, Function, core_config, flag, given_sizes, size_options
-from qfpga.spec.config import CoreConfig
+from qfpga.cli.sizes import CORE, Function, flag, size_options, sizes_of
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.link import DEFAULT_BAUD
 
 if TYPE_CHECKING:
-    from qfpga.synth.board import BoardDesign
+    from qfpga.synth.ip.export import Export
+
+
+def _number_or_path(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
 
 _FOLDER = click.Path(path_type=Path)
 _RATE: dict[str, Any] = {"type": float, "metavar": "0..1"}
+_BAKED = "name", "alpha", "gamma", "epsilon", "seed", "set", "autostart"
+_UNTRAINED_ONLY = "initial_q", "fraction_bits"
 _OPTIONS = [
     click.argument("core", type=CORE, required=False),
     click.option("--out", type=_FOLDER, required=True, metavar="DIR", help="Where the files go."),
@@ -25,7 +32,14 @@ _OPTIONS = [
         "saved",
         type=_FOLDER,
         metavar="DIR",
-        help="A saved agent: the core is sized for it, holds what it learned, and acts from reset.",
+        help="A saved agent: the core is sized for it, holds what it learned, and acts from reset. "
+        "Sizes and options that it survives may be given too.",
+    ),
+    click.option(
+        "--ports",
+        type=_FOLDER,
+        metavar="FILE.toml",
+        help="Also write NAME_controller: the core behind the sensor ports that this file lists.",
     ),
     size_options,
     click.option(
@@ -36,8 +50,19 @@ _OPTIONS = [
     click.option("--epsilon", **_RATE, help="Bake in this constant chance to explore."),
     click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Bake in this seed."),
     click.option(
+        "--initial-q",
+        type=_number_or_path,
+        metavar="X|FILE.npy",
+        help="Start every value at this number, or a table's at these, states x actions.",
+    ),
+    click.option(
+        "--fraction-bits",
+        type=int,
+        metavar="N",
+        help="Of rewards and values, in an untrained core. [default: what leaves room for them]",
+    ),
+    click.option(
         "--set",
-        "values",
         multiple=True,
         metavar="NAME=VALUE",
         help="Bake in a register's reset value or a table's contents: a whole number, a rate such "
@@ -61,68 +86,29 @@ def export_options(function: Function) -> Function:
     return function
 
 
-@dataclass(frozen=True)
-class Export:
-    """A core, with all that is baked into it."""
+def chosen_export(options: dict[str, Any]) -> "Export":
+    """From the values of `export_options`."""
+    from qfpga.host.agents.export.untrained import untrained_export
 
-    config: CoreConfig
-    image: dict[str, Any]
-    header: list[str]
-    autostart: bool
-    name: str | None
+    core, saved, ports = options["core"], options["saved"], options["ports"]
+    baked = {name: options[name] for name in _BAKED}
+    blank = {name: options[name] for name in _UNTRAINED_ONLY if options[name] is not None}
+    if saved:
+        from qfpga.host.agents.export.trained import trained_export
+        from qfpga.host.agents.loading import load
 
-    @classmethod
-    def of(cls, options: dict[str, Any]) -> "Export":
-        """From the values of `export_options`."""
-        from qfpga.synth.ip.baking import baked_image
-
-        core, saved = options["core"], options["saved"]
-        if saved:
-            config, image, header = _deployment(saved, core, given_sizes(options))
-        elif core:
-            config, image, header = core_config(core, options), {}, []
-        else:
-            raise click.UsageError(f"name a core ({' or '.join(CORE.choices)}), or give --from DIR")
-        rates = {name: options[name] for name in ("alpha", "gamma", "epsilon")}
-        image |= baked_image(config, rates, options["seed"], options["values"])
-        autostart = bool(saved) if options["autostart"] is None else options["autostart"]
-        return cls(config, image, header, autostart, options["name"])
-
-    def files(self, **target: Any) -> dict[str, str]:
-        """`target` is the part and the clock of `ip_files`."""
-        from qfpga.synth.ip import ip_files
-
-        baked: dict[str, Any] = {
-            "image": self.image,
-            "autostart": self.autostart,
-            "header": self.header,
-        }
-        return ip_files(self.config, name=self.name, **baked, **target)
-
-    def design(self, files: dict[str, str]) -> tuple[str, str]:
-        """The Verilog among `files` that is to be synthesized, and its top module."""
-        from qfpga.synth.export import default_name
-
-        top = default_name(self.config) if self.name is None else self.name
-        return files[f"{top}.v"], top
-
-    def on_board(self, board: str, baud: int | None) -> "BoardDesign":
-        from qfpga.hdl.boards.board_file import find_board
-        from qfpga.synth.board import BoardDesign
-        from qfpga.synth.ip import started_image
-
-        image = started_image(self.config, self.image, autostart=self.autostart)
-        return BoardDesign(self.config, find_board(board), image, self.autostart, self.name, baud)
+        if blank:
+            raise QfpgaError(f"the agent in {saved} has its own values; drop {flag(min(blank))}")
+        agent = load(saved)
+        if core not in (None, kind := agent.config.kind):
+            raise QfpgaError(f"{saved} holds a {kind} agent, not a {core} one")
+        sizes = sizes_of(kind, options)
+        return trained_export(agent.state, agent.deployment(), ports, **sizes, **baked)
+    if not core:
+        raise click.UsageError(f"name a core ({' or '.join(CORE.choices)}), or give --from DIR")
+    return untrained_export(core, ports, **sizes_of(core, options), **baked, **blank)
 
 
-def _deployment(
-    saved: Path, core: str | None, sizes: dict[str, Any]
-) -> tuple[CoreConfig, dict[str, Any], list[str]]:
-    import qfpga
-
-    config, image, header = qfpga.load(saved).deployment()
-    if core not in (None, config.kind):
-        raise QfpgaError(f"{saved} holds a {config.kind} agent, not a {core} one")
-    if fixed := [flag(name) for name in sizes if name != "lanes"]:
-        raise QfpgaError(f"the agent in {saved} sets {', '.join(fixed)}; only --lanes is free")
-    return dataclasses.replace(config, **sizes), image, header
+def show_notes(export: "Export") -> None:
+    for note in export.notes:
+        click.echo(f"note: {note}", err=True)

@@ -2,13 +2,16 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from qfpga.cli.exporting import Export, export_options
+from qfpga.cli.exporting import chosen_export, export_options, show_notes
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.parts import DEFAULT_PART
+
+if TYPE_CHECKING:
+    from qfpga.synth.ip.export import Export
 
 
 @click.command()
@@ -36,7 +39,7 @@ def command(
     """Write a core's Verilog, with its bench, register descriptions and Vivado scripts."""
     from qfpga.synth.ip import write_files
 
-    export = Export.of(options)
+    export = chosen_export(options)
     if board is not None and part is not None:
         raise QfpgaError("--board sets the part; drop --part")
     if board is not None:
@@ -48,12 +51,13 @@ def command(
     else:
         files, summary = export.files(clock_mhz=clock), ""
     click.echo("\n".join(map(str, write_files(out, files, force=options["force"]))))
+    show_notes(export)
     if summary:
         click.echo(summary, err=True)
 
 
 def _for_board(
-    export: Export, board: str, baud: int | None, clock_mhz: float | None
+    export: "Export", board: str, baud: int | None, clock_mhz: float | None
 ) -> tuple[dict[str, str], str]:
     from qfpga.synth.bitstream import ecp5_project
     from qfpga.synth.vivado_project import vivado_project
@@ -68,7 +72,7 @@ def _for_board(
     return files | project.files, f"{project.summary} {advice}"
 
 
-def _for_part(export: Export, name: str, clock_mhz: float | None) -> tuple[dict[str, str], str]:
+def _for_part(export: "Export", name: str, clock_mhz: float | None) -> tuple[dict[str, str], str]:
     from qfpga.synth.estimate import estimate
     from qfpga.synth.ip import judged_part
 

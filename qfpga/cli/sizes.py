@@ -70,11 +70,16 @@ def size_axis(text: str) -> tuple[str, list[int]]:
         ) from None
 
 
-def core_config(kind: str, options: dict[str, Any]) -> CoreConfig:
+def sizes_of(kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The given sizes, all of which must be this core's."""
     sizes = given_sizes(options)
     for name in sizes:
         if kind not in (cores := _fields()[name]):
             raise QfpgaError(
                 f"{flag(name)} sizes the {' or '.join(cores)} core, not the {kind} one"
             )
-    return CONFIGS[kind](**sizes)
+    return sizes
+
+
+def core_config(kind: str, options: dict[str, Any]) -> CoreConfig:
+    return CONFIGS[kind](**sizes_of(kind, options))

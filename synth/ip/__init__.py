@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from qfpga.spec.config import CoreConfig
+from qfpga.spec.controller.config import ControllerConfig
 from qfpga.spec.cores import register_map
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.parts import DEFAULT_PART, Part, find_7_series
 from qfpga.spec.regmap import Image, Source
+from qfpga.spec.units import Units
 from qfpga.synth.comments import comment
 from qfpga.synth.export import core_verilog, default_name
 from qfpga.synth.ip.baking import behaviour
 from qfpga.synth.ip.folder import check_files, write_files
-from qfpga.synth.ip.render import render
+from qfpga.synth.ip.meaning import ports_meaning, words_meaning
+from qfpga.synth.ip.render import TOOL_FILES, render
 from qfpga.synth.ip.vectors import bench_vectors
 
 __all__ = [
@@ -24,6 +27,7 @@ __all__ = [
     "ip_files",
     "judged_part",
     "started_image",
+    "target_of",
     "write_files",
 ]
 
@@ -36,14 +40,9 @@ _NEWER_PART = re.compile(r"x[caq]([akvzs]u|k2|u\d|v[cehmp])[a-z0-9-]+", re.IGNOR
 _TEMPLATES = {
     "{}.h": "header.h",
     "{}.rdl": "registers.rdl",
-    "{}.md": "registers.md",
-    "{}.core": "fusesoc.core",
+    "{}.md": "page.md",
     "sim/{}_tb.v": "bench.v",
-    "sim/{}.vlt": "waivers.vlt",
-    "yosys/{}.ys": "synth.ys",
-    "vivado/{}_ooc.xdc": "ooc.xdc",
-    "vivado/{}_package.tcl": "package.tcl",
-    "vivado/{}_implement.tcl": "implement.tcl",
+    **TOOL_FILES,
 }
 
 
@@ -63,6 +62,17 @@ def started_image(config: CoreConfig, image: Image, *, autostart: bool) -> dict[
     return checked
 
 
+def target_of(clock_mhz: float | None = None, part: str = DEFAULT_PART) -> dict[str, Any]:
+    """The clock and the part that Vivado's scripts aim at, checked."""
+    speed = 1.0
+    if known := judged_part(part):
+        part, speed = known.name, known.speed
+    clock_mhz = speed * CLOCK_MHZ if clock_mhz is None else clock_mhz
+    if not 1 <= clock_mhz <= _FASTEST_MHZ:
+        raise QfpgaError(f"the clock must be from 1 to {_FASTEST_MHZ} MHz, not {clock_mhz:g}")
+    return {"clock_mhz": clock_mhz, "part": part}
+
+
 def ip_files(
     config: CoreConfig,
     *,
@@ -70,35 +80,34 @@ def ip_files(
     autostart: bool = False,
     header: Sequence[str] = (),
     name: str | None = None,
-    clock_mhz: float | None = None,
-    part: str = DEFAULT_PART,
+    units: Units | None = None,
+    controller: ControllerConfig | None = None,
+    **target: Any,
 ) -> dict[str, str]:
-    """The text of each file, by relative path.
+    """The text of each file of a core, by relative path.
 
     `image` gives reset values and initial memory; `header` is any text for the top of the Verilog;
-    `clock_mhz` and `part` are what Vivado's scripts aim at.
+    `units` and `controller` are described beside the registers; `target` is for `target_of`.
     """
     name = default_name(config) if name is None else name
     image = started_image(config, image or {}, autostart=autostart)
-    speed = 1.0
-    if known := judged_part(part):
-        part, speed = known.name, known.speed
-    clock_mhz = speed * CLOCK_MHZ if clock_mhz is None else clock_mhz
-    if not 1 <= clock_mhz <= _FASTEST_MHZ:
-        raise QfpgaError(f"the clock must be from 1 to {_FASTEST_MHZ} MHz, not {clock_mhz:g}")
-
+    target = target_of(**target)
     verilog = core_verilog(config, image, autostart=autostart, name=name)
+    lines = [*header, *words_meaning(config, units), behaviour(config, image)]
     values: dict[str, Any] = {
         "name": name,
         "config": config,
         "image": image,
         "autostart": autostart,
-        "clock_mhz": clock_mhz,
-        "part": part,
+        "units": units,
+        "lines": "\n".join(lines).splitlines(),
+        "ports": list(ports_meaning(controller)) if controller else [],
+        "clocks": ("aclk",),
         "vectors": bench_vectors(config, image, autostart=autostart),
+        **target,
     }
     files = {path.format(name): render(template, **values) for path, template in _TEMPLATES.items()}
-    return {f"{name}.v": comment("\n".join([*header, behaviour(config, image)])) + verilog, **files}
+    return {f"{name}.v": comment("\n".join(lines)) + verilog, **files}
 
 
 def generate(

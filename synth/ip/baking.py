@@ -46,9 +46,14 @@ def baked_image(
 
 def behaviour(config: CoreConfig, image: Image) -> str:
     """A sentence on what a core with these reset values does."""
-    values = {each.name: each.reset for each in register_map(config).declared} | dict(image)
-    if not values["learn"]:
+    if not image.get("learn", register_map(config)["learn"].reset):
         return "As generated it does not learn, and takes the best action that it knows."
+    return f"As generated {learning(config, image)}"
+
+
+def learning(config: CoreConfig, image: Image) -> str:
+    """The end of a sentence, on its rates."""
+    values = {each.name: each.reset for each in register_map(config).declared} | dict(image)
 
     def schedule(name: str) -> str:
         floor = rate_value(values[f"{name}_floor"])
@@ -58,7 +63,7 @@ def behaviour(config: CoreConfig, image: Image) -> str:
 
     alpha, epsilon = map(schedule, _SCHEDULES)
     gamma = rate_value(values["gamma"])
-    return f"As generated it learns, with gamma {gamma:.4g}, {alpha} and {epsilon}."
+    return f"it learns, with gamma {gamma:.4g}, {alpha} and {epsilon}."
 
 
 def _value(config: CoreConfig, item: Register | Window, text: str) -> Any:

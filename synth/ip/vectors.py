@@ -122,9 +122,10 @@ class _Script:
             observations = 0, min(config.states, _FEW_STATES) if few_states else config.states
         beats = np.zeros(count, config.beat)
         limits = {"observation": observations, "state": observations, "reward": (-reward, reward)}
-        limits |= {"action": (0, config.actions), "mask": (1, 1 << config.actions)}
+        limits |= {"action": (0, config.actions)}
         for field, (low, high) in limits.items():
             beats[field] = random.randint(low, high, beats[field].shape, np.int64)
+        beats["mask"] = random.randint(1, 1 << config.actions, count, np.uint64)
         beats["flags"] = random.choice(_FLAGS, count) | BeatFlag.NEXT_ACTION
         return beats
 

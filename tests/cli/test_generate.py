@@ -25,6 +25,8 @@ def generate(tmp_path, capsys, monkeypatch):
         with pytest.raises(SystemExit) as exit:
             main(["generate", *arguments.split(), "--out", "out"])
         errors = capsys.readouterr().err.splitlines()
+        if not exit.value.code:
+            run.notes, errors = errors, [line for line in errors if not line.startswith("note: ")]
         assert len(errors) == (exit.value.code != 0)
         return errors[0] if errors else None
 
@@ -65,7 +67,10 @@ def test_a_saved_agent_acts_with_no_word_on_the_bus(generate, tmp_path):
         actions = list(core.exchange(beats.tobytes(), beats.itemsize, 2)[::2])
     values = agent.q_table[:15]
     assert np.array_equal(values[range(15), actions], values.max(axis=1))
-    assert "--bits" in generate("--from saved --bits 12")
+    assert generate("--from saved --bits 12") is None
+    assert "every state keeps its action" in generate.notes[0]
+    assert "only for its own actions" in generate("--from saved --actions 5")
+    assert "drop --initial-q" in generate("--from saved --initial-q 1")
     assert "holds a tabular agent" in generate("qhd --from saved")
 
 
@@ -116,6 +121,10 @@ def test_floors_and_decays_are_plain_numbers(config, shift):
         ("tabular --set q=40000", "from -32768 to 32767"),
         ("tabular --set q=absent.npy", "absent.npy"),
         ("tabular --set status=1", "not a setting"),
+        ("tabular --ports absent.toml", "cannot read absent.toml"),
+        ("tabular --initial-q nan", "a finite number"),
+        ("tabular --initial-q absent.npy", "a number or a .npy file"),
+        ("tabular --initial-q 200 --fraction-bits 8", "does not fit"),
         ("--from nowhere", "holds no saved agent"),
     ],
 )

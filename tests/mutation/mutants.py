@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tests.mutation import qhd, tabular
+from tests.mutation import controller, qhd, tabular
 
 
 class Mutant(NamedTuple):
@@ -16,4 +16,4 @@ class Mutant(NamedTuple):
     test: str
 
 
-MUTANTS = [Mutant(*row) for row in tabular.FAULTS + qhd.FAULTS]
+MUTANTS = [Mutant(*row) for row in tabular.FAULTS + qhd.FAULTS + controller.FAULTS]

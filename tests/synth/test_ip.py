@@ -206,5 +206,18 @@ def test_the_c_example_learns_the_corridor():
 def test_the_link_rate_example_learns_with_no_cpu_and_keeps_it_over_a_reset():
     rounds = re.findall(r"best rate (\d+)%, forbidden rate (\d+) times", run_example("link_rate"))
     best, forbidden = np.array(rounds, int).T
-    assert best[0] < 70 < 85 <= best[-1]
-    assert forbidden.tolist() == [0] * 5
+    assert best[0] < 70 < 85 <= best[-2] <= best[-1]
+    assert forbidden.tolist() == [0] * 6
+
+
+@pytest.mark.slow
+def test_the_tank_example_learns_again_when_its_plant_changes():
+    errors = re.findall(r"mean error +(\d+) mm", run_example("tank"))
+    trained, changed, *_, relearned = map(int, errors)
+    assert max(trained, relearned) < changed / 3
+
+
+@pytest.mark.slow
+def test_a_core_of_the_most_actions_gets_a_bench():
+    files = ip_files(TabularConfig(states=2, actions=64, outcomes=0, walkers=1, masks=True))
+    assert "PASS" in run_icarus(bench_of(files), "qfpga_tabular_tb")

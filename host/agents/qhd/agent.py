@@ -1,7 +1,6 @@
 """The QHD agent."""
 
 import dataclasses
-import json
 import math
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ from qfpga.host.agents.agent import Agent
 from qfpga.host.agents.live import Sample
 from qfpga.host.agents.qhd.planning import check_rewards, first_state, observed
 from qfpga.host.agents.qhd.policy import ModelPolicy
-from qfpga.host.agents.qhd.scaling import LEAST_WORD, MOST_WORD, Features
+from qfpga.host.agents.qhd.scaling import Features
 from qfpga.host.agents.qhd.settings import QHDSettings
 from qfpga.host.agents.qhd.state import QHDState
 from qfpga.host.agents.qhd.unattended import unattended
@@ -22,7 +21,6 @@ from qfpga.host.problems.evaluation import Evaluation, private_seed
 from qfpga.host.problems.tasks import Task
 from qfpga.spec.errors import QfpgaError
 from qfpga.spec.qhd.config import QHDConfig
-from qfpga.spec.qhd.formats import INPUT_FRACTION_BITS
 from qfpga.spec.regmap import Source
 
 _GLANCE_EPISODES, _CONFIRM_EPISODES = 10, 50
@@ -56,7 +54,7 @@ class QHD(Agent[QHDState]):
         self._state.best_model = self._state.best_point = None
         return super().start(observation, action_mask=action_mask)
 
-    def deployment(self) -> tuple[QHDConfig, dict[str, Any], list[str]]:
+    def deployment(self) -> tuple[QHDConfig, dict[str, Any], int]:
         state, policy = self.state, self._greedy()
         config = dataclasses.replace(state.config, walkers=1, masks=state.settings.action_mask)
         kept = ["theta", "bias", "random", "last_slot", *state.settings.image()]
@@ -68,20 +66,7 @@ class QHD(Agent[QHDState]):
         image |= unattended(state, policy)
         image |= {"learn": 0, "model": policy.model_words}
         image |= {"target_model": policy.model_words} if config.target else {}
-        scaling = state.scaling
-        header = [
-            f"An agent for {json.dumps(state.problem)}, after {state.updates:,} updates.",
-            f"With x[0], x[1]... for {scaling.features.describe()}, send these words, rounded and "
-            f"held within {LEAST_WORD} to {MOST_WORD}:",
-            *(
-                f"  observation[{k}] = (x[{k}] - {centre!r}) * ({1 << INPUT_FRACTION_BITS} "
-                f"/ {scale!r})"
-                for k, (centre, scale) in enumerate(zip(scaling.centre, scaling.scale, strict=True))
-            ),
-            f"An answer is an action, counted from 0, in {state.actions.describe()}.",
-            f"To learn on, set learn to 1 and send each reward times 2^{policy.fraction_bits}.",
-        ]
-        return config, image, header
+        return config, image, policy.fraction_bits
 
     def _goal(self, updates: int | None, steps: int | None) -> Goal:
         goal = super()._goal(updates, steps)

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import json
 from functools import partial
 from typing import Any
 
@@ -34,6 +33,7 @@ from qfpga.spec.regmap import Source
 from qfpga.spec.tabular.config import TabularConfig
 
 _BOARD_STRIDE = 1 << 24
+_FIELD_EPSILON = 0.05  # training explores far more than a plant in service should
 _COPIES = 16  # of an environment that can be copied; they share each trip to the core
 _QUIET_VISITS = (
     32  # of each pair with no write, before a table is worth reading to see if it is done
@@ -81,7 +81,7 @@ class QLearning(Agent[TabularState]):
         """Each state's greedy action, as a column of `q_table`. Of equals, the first."""
         return np.asarray(self._greedy().table_words.argmax(axis=1))
 
-    def deployment(self) -> tuple[TabularConfig, dict[str, Any], list[str]]:
+    def deployment(self) -> tuple[TabularConfig, dict[str, Any], int]:
         state, policy = self.state, self._greedy()
         states, bits, actions = (
             max(state.observations.count, 2),
@@ -97,16 +97,11 @@ class QLearning(Agent[TabularState]):
             name: state.image[name] for name in ("gamma", "rule", "random") if name in state.image
         }
         image |= {name: rate_word(state.rate(name)) for name in ("alpha", "epsilon")}
+        if "epsilon" not in state.given:
+            image["epsilon"] = min(image["epsilon"], rate_word(_FIELD_EPSILON))
         image |= {"q": words, "source": Source.LIVE, "learn": 0}
         image["safe_action"] = int(state.allowed.any(axis=0).argmax())
-        header = [
-            f"An agent for {json.dumps(state.problem)}, after {state.updates:,} updates.",
-            f"A table word or a reward is worth word * 2^{-state.fraction_bits}.",
-            "An observation is a row of the table, counted from 0 with the last component fastest, "
-            f"in {state.observations.describe()}.",
-            f"An action is a column, counted from 0, in {state.actions.describe()}.",
-        ]
-        return config, image, header
+        return config, image, state.fraction_bits
 
     def _needs_probe(self, task: Task) -> bool:
         return source_of(task, self._given) == Source.LIVE

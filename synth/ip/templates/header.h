@@ -45,4 +45,44 @@ typedef struct {
 {% endfor %}
 {% endfor %}
 
+/* A reward or a Q-value is a signed word{{ ", worth word / ONE" if units }}. */
+#define {{ P }}_VALUE_BITS {{ value_bits(config) }}
+{% if units %}
+#define {{ P }}_VALUE_FRACTION_BITS ({{ units.fraction_bits }})
+#define {{ P }}_VALUE_ONE {{ 2.0 ** units.fraction_bits }}
+{% endif %}
+{% if config.kind == "qhd" %}
+
+/* The input word for 1.0. An input's usual range is -1 to 1. */
+#define {{ P }}_INPUT_ONE {{ 2 ** INPUT_FRACTION_BITS }}
+{% endif %}
+{% macro listed(key, values) %}
+#define {{ P }}_{{ key }} { {%- for row in values | map("c_literal") | batch(8) %}{{ row | join(", ") }}{{ ", \\\n    " if not loop.last }}{% endfor -%} }
+{% endmacro %}
+{% if units and (units.scaled or units.digits) %}
+{% set scaled = units.scaled or units.digits | map(attribute="scaled") | list %}
+/* observation[k] = (x[k] - CENTRES[k]) * INPUT_ONE / SCALES[k], rounded, and held within int16_t. */
+{{ listed("INPUT_CENTRES", scaled | map(attribute="centre")) }}{{ listed("INPUT_SCALES", scaled | map(attribute="scale")) }}
+{%- if units.digits %}
+/* x[k] = state / STEPS[k] % SIZES[k], in whole numbers. */
+{{ listed("INPUT_STEPS", units.digits | map(attribute="step")) }}{{ listed("INPUT_SIZES", units.digits | map(attribute="size")) }}
+{%- endif %}
+{% endif %}
+{% for whole, parts in ((("STATE", units.counted), ("ACTION", units.actions)) if units else ()) if parts %}
+
+/* The number of the {{ whole | lower }} is the sum of each part's place times its stride. A place is the
+ * value less LOW, or how many EDGES are at or below the value, or its index in MEMBERS. */
+{{ listed(whole ~ "_SIZES", parts | map(attribute="size")) }}{{ listed(whole ~ "_STRIDES", parts | strides) }}
+{%- for part in parts %}
+{% set key = "%s_%d_" % (whole, loop.index0) %}
+{% if part.low is defined %}
+#define {{ P }}_{{ key }}LOW ({{ part.low }})
+{% elif part.members is defined %}
+{{ listed(key ~ "MEMBERS", part.members) }}
+{%- elif part.edges %}
+{{ listed(key ~ "EDGES", part.edges) }}
+{%- endif %}
+{% endfor %}
+{% endfor %}
+
 #endif

@@ -1,0 +1,1 @@
+"""The controller: a core behind the ports of a plant's own sensors."""

@@ -1,0 +1,1 @@
+"""From an agent, or from sizes alone, to what `generate` writes."""
