@@ -38,7 +38,7 @@ def _numbers(report: Report) -> Iterator[str]:
         )
     if (lost := report.get("lost_rewards", 0)) > _LOST_SHARE * steps and not report.get("solved"):
         yield (
-            f"{lost:,} rewards rounded to 0, in a format that must hold one of "
+            f"{lost:,} rewards rounded away, in a format that must hold one of "
             f"{report['largest_reward']:.3g}; lower --gamma, or bring the rewards closer in size"
         )
     for k, held in enumerate(report.get("held_inputs", ())):

@@ -143,7 +143,7 @@ class QLearning(Agent[TabularState]):
             spacing = max(min(len(log), (settings.updates or 0) // 20), 16 * state.known.size, 256)
             return Experience(source=source, spacing=spacing, growth=0.25, feed=feed)
         copies = settings.envs or (1 if settings.episodes else min(_COPIES, state.config.walkers))
-        return self._stepped(task, copies, max((settings.updates or 0) // 20, 1_000))
+        return self._stepped(task, copies, max((settings.updates or 0) // 40, 1_000), 0.15)
 
     def _greedy(self) -> TablePolicy:
         state = self.state
@@ -214,6 +214,7 @@ class QLearning(Agent[TabularState]):
             if settings.settle and (whole_plan or "settle" in state.given):
                 if settling.is_short(state, solution):
                     self._settle(solution)
+                state.lost_rewards = 0  # the averages had them all
             elif live and settings.bins is None and falls_short(*settling.judge(state, solution)):
                 reach = state.format.limit / 2
                 fit_format(state.config.bits, reach, state.small_reward, 0, solution)

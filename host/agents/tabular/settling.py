@@ -114,6 +114,5 @@ def settle(state: TabularState, solution: Solution) -> None:
     state.set_words(state.format.words(q).clip(state.least + 2, -state.least - 1) - untried)
     if recorded:
         state.set_words(state.policy_words)
-    state.lost_rewards = 0
     counts = {name: state.counters[name] for name in ("updates", "saturations")}
     state.settled_on_host = {"core_policy_value": value, "best_value": best, **counts}

@@ -20,7 +20,7 @@ from qfpga.spec.numbers import rate_value, word_range
 from qfpga.spec.regmap import Source
 from qfpga.spec.tabular.config import TabularConfig
 
-_LEAST_VISITS = 400
+_LEAST_VISITS, _LEAST_PLAN = 100, 4_000
 
 
 @dataclass(kw_only=True, eq=False)
@@ -30,7 +30,7 @@ class TabularState(State):
     Attributes:
         known: The pairs that the log showed, or that an action mask allowed, states x actions.
         small_reward: The size of reward that must not round away; 0 if none was seen.
-        lost_rewards: How many live rewards were too small for a word.
+        lost_rewards: How many live rewards were too small to move a word.
         unbounded: Whether the true values grow for ever, as last judged.
         averages: Of the logs so far, or of the steps of the present plan.
         settled_on_host: If the host finished the table: the value of the core's own policy, the
@@ -86,7 +86,7 @@ class TabularState(State):
 
     @property
     def shortest_plan(self) -> int:
-        return min(_LEAST_VISITS * max(self.known.size, 10), self.settings.updates or 0)
+        return min(max(_LEAST_VISITS * self.known.size, _LEAST_PLAN), self.settings.updates or 0)
 
     def set_words(self, words: Integers) -> None:
         table = self.image["q"].copy()
@@ -136,7 +136,8 @@ class TabularState(State):
             np.logical_or.at(
                 self.known, going["observation"], going["mask"][:, None] >> shifts & 1 > 0
             )
-        self.lost_rewards += int(np.count_nonzero(trace.rewards[beats["reward"] == 0]))
+        faint = abs(beats["reward"]) * (self.rate("alpha") or 1) < 0.5
+        self.lost_rewards += int(np.count_nonzero(trace.rewards[faint]))
         self.small_reward = min(small_reward(trace.rewards) or math.inf, self.small_reward)
         if self.updates - self.plan_start > (self.settings.updates or 0):
             return  # a plant may run for ever, and only a plan is judged

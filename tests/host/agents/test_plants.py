@@ -246,6 +246,16 @@ def test_one_huge_reward_is_refused_and_the_plant_goes_on():
     assert agent.q_table[0] == pytest.approx([0.001, 0.002], rel=0.01)
 
 
+def test_rewards_too_faint_to_move_a_value_are_named():
+    agent = table(
+        observation_space=spaces.Discrete(1), action_space=spaces.Discrete(3), alpha=0.1, gamma=0.9
+    )
+    action = agent.start(0)
+    for _ in range(500):
+        action = agent.step(0, (0.001, 0.002, -1e6)[action])
+    assert "rewards rounded away" in agent.report()["notes"][0]
+
+
 def test_a_changed_plant_is_not_settled_on_the_old_ones_steps(tmp_path):
     class Paid(Arms):
         def move(self, action):

@@ -170,7 +170,7 @@ def test_notes():
 def test_rewards_too_small_for_the_format_are_reported():
     agent = small(Sign(lambda steps: 1e9 if steps == 150 else 1.0)).learn(total_timesteps=200)
     assert agent.counters["steps"] == 200
-    assert "rewards rounded to 0" in agent.report(evaluate=False)["notes"][0]
+    assert "rewards rounded away" in agent.report(evaluate=False)["notes"][0]
 
 
 def test_a_record_set_on_another_problem_does_not_stand(tmp_path):
