@@ -54,7 +54,7 @@ verilog: $(CORES:%=verilog-%)
 
 sim-%: .venv/cocotb.stamp
 	$(QFPGA) verify $* $(SIZE_FLAGS) $(call waves,$*)
-	$(QFPGA) train "$(or $(call given,PROBLEM),$(PROBLEM_$*))" --agent $* $(strip $(TRAIN_$*) $(TRAIN))
+	$(QFPGA) train "$(or $(call given,PROBLEM),$(PROBLEM_$*))" --agent $* --backend sim $(strip $(TRAIN_$*) $(TRAIN))
 
 synth-%: .venv/cocotb.stamp
 	@$(QFPGA) synth $* $(SIZE_FLAGS) $(if $(JSON),--json)

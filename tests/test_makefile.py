@@ -25,7 +25,10 @@ def commands(*arguments):
         (["verilog", "DIM=64", "OUT=a b"], ["generate qhd --dim 64 --out 'a b'"]),
         (
             ["sim", "CORE=tabular", "WAVES=a b.vcd", "PROBLEM=my map.txt", "SIZES=--masks"],
-            ["verify tabular --masks --waveform 'a b.vcd'", "train 'my map.txt' --agent tabular"],
+            [
+                "verify tabular --masks --waveform 'a b.vcd'",
+                "train 'my map.txt' --agent tabular --backend sim",
+            ],
         ),
     ],
 )

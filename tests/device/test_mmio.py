@@ -51,7 +51,7 @@ def test_an_agent_learns_through_registers_alone():
 
 
 TABULAR = TabularConfig(states=6, walkers=2, lanes=2, beat_registers=True)
-QHD = QHDConfig(dim=64, inputs=3, lanes=4, buffer=8, beat_registers=True)
+QHD = QHDConfig(dim=64, inputs=3, lanes=4, buffer=8, beat_registers=True, pad_beats=True)
 
 
 def random_beats(config, count):
