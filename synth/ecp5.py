@@ -1,7 +1,10 @@
 """Synthesis, place and route, and packing for a Lattice ECP5, each cached."""
 
 import json
+import re
+import threading
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +15,9 @@ from qfpga.synth.yowasp import ECPPACK, NEXTPNR
 
 SYNTH_ECP5 = "synth_ecp5"
 
+Progress = Callable[[str], object]
+
+_REPORT_SECONDS = 30
 _PACKAGES = {"bg": "CABGA", "mg": "CSFBGA", "tg": "TQFP", "tn": "TQFP"}
 
 
@@ -68,7 +74,7 @@ def routing_arguments(part: Part, seed: int) -> list[str]:
     return f"{device} --package {package} --speed {part.grade} --seed {seed} {files}".split()
 
 
-def route(netlist: Netlist, part: Part, constraints: str, seed: int) -> Routed:
+def route(netlist: Netlist, part: Part, constraints: str, seed: int, progress: Progress) -> Routed:
     """Place and route, whether or not the clock closes."""
     cells = netlist.path.read_bytes()
     arguments = routing_arguments(part, seed)
@@ -77,11 +83,32 @@ def route(netlist: Netlist, part: Part, constraints: str, seed: int) -> Routed:
     def build(folder: Path) -> None:
         (folder / "netlist.json").write_bytes(cells)
         (folder / "pins.lpf").write_text(constraints, encoding="utf-8")
-        NEXTPNR.run(arguments, folder)
+        ended = threading.Event()
+
+        def watch() -> None:
+            while not ended.wait(_REPORT_SECONDS):
+                progress(f"  {phase(_log(folder))}")
+
+        (folder / "nextpnr.log").touch()
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            NEXTPNR.run(arguments, folder)
+        finally:
+            ended.set()
         (folder / "netlist.json").unlink()
 
     folder = cached("nextpnr", [cells, constraints, *arguments, NEXTPNR.version], build)
     clocks = json.loads((folder / "report.json").read_bytes())["fmax"].values()
-    log = (folder / "nextpnr.log").read_text(encoding="utf-8", errors="replace")
-    holds = "Hold/min time violation" not in log.rpartition("Routing complete")[2]
+    holds = "Hold/min time violation" not in _log(folder).rpartition("Routing complete")[2]
     return Routed(folder, min(clock["achieved"] for clock in clocks), holds)
+
+
+def phase(log: str) -> str:
+    """What nextpnr is doing, from its log so far."""
+    if left := re.findall(r"^Info: +\d+ \|.*\| +(\d+)\|.*\|$", log, re.MULTILINE):
+        return f"routing: {int(left[-1]):,} connections to go"
+    return "refining the placement" if "HeAP Placer Time" in log else "placing"
+
+
+def _log(folder: Path) -> str:
+    return (folder / "nextpnr.log").read_text(encoding="utf-8", errors="replace")

@@ -31,8 +31,8 @@ DESIGN = BoardDesign(TabularConfig(states=8, walkers=4), find_board("ulx3s"))
 def tools(monkeypatch, tmp_path):
     """Give it the clock that each run of the router reaches; a negative one misses a hold time."""
 
-    def install(*reached, dsp=0):
-        runs, used = list(reached), dict.fromkeys(RESOURCES, 0) | {"dsp": dsp}
+    def install(*reached, **cells):
+        runs, used = list(reached), dict.fromkeys(RESOURCES, 0) | cells
 
         def route(*_):
             mhz = runs.pop(0)
@@ -64,6 +64,18 @@ def test_the_clock_is_one_that_closed(tools, asked, reached, clock, seed):
     attempt = close_timing(DESIGN, asked, print)
     assert attempt.clock_mhz == pytest.approx(clock, rel=0.02)
     assert (attempt.seed, attempt.closes, left) == (seed, True, [])
+
+
+def test_a_large_design_is_routed_once_at_a_clock_for_its_size(tools):
+    left = tools(90, lut=28_000)
+    assert (close_timing(DESIGN, None, print).clock_mhz, left) == (50, [])
+
+
+def test_progress_is_read_from_the_routers_log():
+    log = "Info: HeAP Placer Time: 9s\n"
+    assert (ecp5.phase(""), ecp5.phase(log)) == ("placing", "refining the placement")
+    log += "Info:   1000 |   22   977 |  22   977 |   9236|   3.36   19.24|\nInfo:   2000 |"
+    assert ecp5.phase(log) == "routing: 9,236 connections to go"
 
 
 def test_the_search_gives_up(tools):
