@@ -18,6 +18,8 @@ class BeatFlag(IntFlag):
     """Live: `action` is what was really applied, in place of the last answer."""
     NEXT_ACTION = 16
     """Recorded: `next_action` is given, as SARSA needs."""
+    RECORDED = 32
+    """Live, in a `mixed` core: this beat is a recorded transition, and takes no walker's turn."""
 
 
 class AnswerFlag(IntFlag):
@@ -25,6 +27,8 @@ class AnswerFlag(IntFlag):
 
     BAD = 1
     """The beat was out of range. Nothing was learned from it, and the action is the safe one."""
+    RECORDED = 2
+    """The receipt for a beat flagged `RECORDED`. Its action, the safe one, is not to be applied."""
 
 
 ANSWER = np.dtype([("action", "u1"), ("flags", "u1")])

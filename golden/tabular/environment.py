@@ -39,7 +39,7 @@ def environment_image(
     weights[: problem.states] = problem.start if start is None else start
     weights /= weights.sum()
     generator = np.random.default_rng(seed)
-    image = {
+    image: dict[str, Any] = {
         "source": Source.CHIP,
         "random": seed_word(seed),
         "time_limit": min(problem.time_limit or 0, (1 << config.age_bits) - 1),
@@ -64,6 +64,18 @@ def environment_image(
         padded[: problem.states, :, : problem.outcomes] = column
         image |= {f"{name}_{k}": padded[..., k] for k in range(config.outcomes)}
     del image["threshold_0"]
+    if config.palette:
+        rewards = [image.pop(f"reward_{k}") for k in range(config.outcomes)]
+        palette = np.unique(rewards)
+        if len(palette) > config.palette:
+            raise QfpgaError(
+                f"the problem needs {len(palette)} distinct rewards, and the core's palette holds "
+                f"{config.palette}"
+            )
+        image["rewards"] = np.resize(palette, 1 << config.palette_bits)
+        for k, reward in enumerate(rewards):
+            outcome = image[f"outcome_{k}"] << config.palette_bits
+            image[f"outcome_{k}"] = outcome + np.searchsorted(palette, reward)
     return image
 
 

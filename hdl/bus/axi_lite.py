@@ -13,7 +13,7 @@ from qfpga.hdl.common.staged import registered
 class AxiLite(wiring.Component):
     """Turns AXI4-Lite into a word port. Every output is a register.
 
-    It serves one transfer at a time. While idle it looks at reads and writes in turn, so neither
+    It serves one transfer at a time. Reads and writes take turns if both are waiting, so neither
     can starve the other, and it takes a write once both its address and its data are on offer.
     """
 
@@ -30,11 +30,15 @@ class AxiLite(wiring.Component):
         axi, port = self.axi, self.port
         read_turn = Signal(init=1)
         write_turn = Signal()
-        take_write = write_turn & axi.awvalid & axi.wvalid
+        offered = axi.awvalid & axi.wvalid
+        take_write = write_turn & offered
+        yields = read_turn & ~axi.arvalid & offered  # so that an idle bus toggles nothing
         take_read = read_turn & axi.arvalid
         m.d.sync += [
-            read_turn.eq((write_turn & ~take_write) | (axi.bvalid & axi.bready)),
-            write_turn.eq((read_turn & ~take_read) | (axi.rvalid & axi.rready)),
+            read_turn.eq(
+                ((write_turn | (read_turn & ~axi.arvalid)) & ~offered) | (axi.bvalid & axi.bready)
+            ),
+            write_turn.eq(yields | (axi.rvalid & axi.rready)),
             axi.awready.eq(take_write),
             axi.arready.eq(take_read),
             port.start.eq(axi.awready | axi.arready),

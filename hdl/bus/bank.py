@@ -12,7 +12,7 @@ WINDOW_LATENCY = 4
 
 
 class WindowPort:
-    """The bus's side of one table. It is used only while the agent is parked.
+    """The bus's side of one table. Unless it is `self_timed`, it is used only while parked.
 
     Attributes
     ----------
@@ -26,6 +26,9 @@ class WindowPort:
         The new element, and a strobe of one clock, given while the bank's `writing` is high.
     init:
         The contents at configuration, in the window's shape.
+    self_timed, read, ready:
+        An agent that sets the first is asked for a read by a strobe, without a pause. It ends that
+        access, and a write, by raising `ready` for a clock, in which `rdata` is the element.
     """
 
     def __init__(self, window: Window, address: Value, wdata: Value, init: NDArray[np.int64]):
@@ -40,6 +43,11 @@ class WindowPort:
         self.wdata = wdata[: window.width]
         self.write = Signal(name=f"{window.name}_write")
         self.rdata = Signal(self.shape, name=f"{window.name}_rdata", reset_less=True)
+        self.self_timed = False
+        self.read, self.ready = (
+            Signal(name=f"{window.name}_read"),
+            Signal(name=f"{window.name}_ready"),
+        )
 
     def words(self) -> NDArray[np.int64]:
         """The contents at configuration by `address`."""
@@ -62,6 +70,8 @@ class RegisterBank:
         self.wdata = Signal(WORD_BITS, name="bus_data", reset_less=True)
         self.reading, self.writing = Signal(name="bus_reading"), Signal(name="bus_writing")
         self.hold, self.parked = Signal(name="hold"), Signal(name="parked")
+        # The reset, a clock late: a synthesizer can copy a register to shorten a net, but no port.
+        self.resetting = Signal(name="resetting", init=1)
         self.status = Signal(len(Status), name="status")
         self.values: dict[str, Signal] = {}
         self.strobes: dict[str, Signal] = {}
@@ -76,7 +86,7 @@ class RegisterBank:
                 self.strobes[name] = Signal(register.words, name=f"{name}_write")
                 if register.access is not Access.COMMAND:
                     shape, init = Shape(register.width, register.signed), resets.get(name, 0)
-                    self.values[name] = Signal(shape, name=name, init=init)
+                    self.values[name] = Signal(shape, name=name, init=init, reset_less=True)
         self.windows = {
             name: WindowPort(window, self.address, self.wdata, resets[name])
             for name, window in regmap.windows.items()
@@ -96,6 +106,8 @@ class RegisterBank:
         for word, strobe in enumerate(bits_of(self.strobes[name])):
             with m.If(strobe):
                 m.d.sync += value[word * WORD_BITS : (word + 1) * WORD_BITS].eq(self.wdata)
+        with m.If(self.resetting):
+            m.d.sync += value.eq(value.init)
         return value
 
     def commanded(self, flag: int) -> Value:

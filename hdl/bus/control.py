@@ -1,15 +1,15 @@
 """Start, stop, pause and the budget of a run."""
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.bus.bank import RegisterBank
-from qfpga.hdl.common.shallow import counted_down, equal_pieces, pieces
+from qfpga.hdl.common.shallow import counted_down, equal_pieces, kept, pieces
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.spec.regmap import Command
 
-WAKE_CLOCKS = 4
+WAKE_CLOCKS = 6
 """From the last bus write to the first beat: time for registers derived from settings."""
 
 DRAINED_LAG = 3
@@ -73,13 +73,18 @@ class RunControl(wiring.Component):
         )
         expired = settled & spent
         rearm = Signal(init=1)
-        spending = self.take & self._last_beat(m, rearm)
+        # `take` comes late in its clock, so the count hears of it a clock later.
+        taken = Staged(m, self.take, 0, "taken", clear=0)[1]
+        last_beat = kept(m, self._last_beat(m, taken, rearm), "last_beat")
+        spending = taken & registered(m, last_beat, "was_last")
+        going = kept(m, self.go & ~bank.hold, "going")
         m.d.sync += [
+            bank.resetting.eq(0),
             parked.eq(settled | (parked & ~wake)),
             running.eq(woken | (running & ~pause)),
             draining.eq(paused | (draining & ~finish)),
             self.active.eq(woken | (self.active & ~finish)),
-            self.go.eq(woken | (self.go & ~bank.hold & ~spending)),
+            self.go.eq(woken | (going & ~(self.take & last_beat))),
             started.eq((started | start) & ~stop & ~expired),
             self.done.eq(expired | (self.done & ~start & ~acknowledge)),
             rearm.eq(bank.strobes["budget"].any() | expired),
@@ -89,7 +94,7 @@ class RunControl(wiring.Component):
         bank.count(m, "cycles", self.active)
         return m
 
-    def _last_beat(self, m: Module, rearm: Value) -> Value:
+    def _last_beat(self, m: Module, taken: Value, rearm: Value) -> Value:
         """Whether the next beat is the last of the budget.
 
         Only the budget's lowest bits count down with the beats. Their laps are counted up and
@@ -100,12 +105,12 @@ class RunControl(wiring.Component):
         left = Signal(_LAP_BITS, reset_less=True)
         laps = Signal(len(budget) - _LAP_BITS + 1, reset_less=True)
         wrapped = Signal(reset_less=True)
-        with m.If(registered(m, self.take & ~left.any(), "lapped")):
+        with m.If(registered(m, taken & ~left.any(), "lapped")):
             m.d.sync += laps.eq(laps + 1)
         m.d.sync += wrapped.eq(wrapped | laps[-1])
-        m.d.sync += left.eq(counted_down(left, self.take))
+        m.d.sync += left.eq(counted_down(left, taken))
         with m.If(rearm):
             m.d.sync += [left.eq(budget), laps.eq(0), wrapped.eq(0)]
         same = equal_pieces(m, laps[:-1], budget[_LAP_BITS:], "lap_pieces")
         reached = registered(m, Cat(piece.all() for piece in pieces(same)), "reached")
-        return registered(m, reached.all() & ~wrapped, "last_lap") & (left == 1)
+        return registered(m, reached.all() & ~wrapped, "last_lap") & (left == Mux(taken, 2, 1))

@@ -73,9 +73,20 @@ class Decoder(wiring.Component):
         decide = started[5]
         fetch = Signal()
         store = Signal()
-        fetched = Staged(m, fetch, 0, "fetched", clear=0)[WINDOW_LATENCY + SELECT_LATENCY]
-
         targets = self._decode(m, in_registers, started, fetch)
+
+        # A self-timed window says when it is done; all else takes a fixed time.
+        timed = {name: port for name, port in bank.windows.items() if port.self_timed}
+        chosen = dict(zip(bank.windows, (target.selected for target in targets), strict=False))
+        slow = Cat(chosen[name] for name in timed).any()
+        ready = Cat(window.ready for window in timed.values()).any()
+        stored = Signal()
+        m.d.sync += [window.read.eq(fetch & chosen[name]) for name, window in timed.items()]
+        m.d.sync += stored.eq(store | (stored & ~port.done))
+        arrived = Staged(m, fetch & ~slow, 0, "fetching", clear=0)[WINDOW_LATENCY]
+        fetched = Staged(m, arrived | (ready & ~stored), 0, "fetched", clear=0)[SELECT_LATENCY]
+        written = (bank.writing & ~slow) | (ready & stored)
+
         readable, writable, is_state = (
             _any_selected(m, group, name)
             for name, group in {
@@ -99,7 +110,7 @@ class Decoder(wiring.Component):
             bank.reading.eq((granted & ~whole) | (bank.reading & ~fetched)),
             store.eq((granted & whole) | (fetched & write)),
             bank.writing.eq(store),
-            port.done.eq((decide & refused) | (fetched & ~write) | bank.writing),
+            port.done.eq((decide & refused) | (fetched & ~write) | written),
             port.error.eq(refused),
         ]
         m.d.sync += [t.write.eq(store & t.selected) for t in targets if t.write is not None]
@@ -129,7 +140,10 @@ class Decoder(wiring.Component):
 
         targets = [
             _Target(
-                select(name, checks[name].all()), _extended(port.rdata, WORD_BITS), port.write, True
+                select(name, checks[name].all()),
+                _extended(port.rdata, WORD_BITS),
+                port.write,
+                is_state=not port.self_timed,
             )
             for name, port in bank.windows.items()
         ]

@@ -10,6 +10,8 @@ from qfpga.hdl.common.staged import registered
 from qfpga.spec.numbers import RATE_BITS, RATE_SPARE_BITS
 from qfpga.spec.schedule import DECAY_SHIFT
 
+DECAY_LATENCY = 2
+
 
 class Schedule(wiring.Component):
     """The schedule whose registers start with `name`.
@@ -28,7 +30,7 @@ class Schedule(wiring.Component):
     def __init__(self, bank: RegisterBank, name: str, *, shift: int = DECAY_SHIFT) -> None:
         self._bank, self._name, self._shift = bank, name, shift
         self.decays = f"{name}_decay" in bank.regmap.registers
-        self.latency = 2 if self.decays else 0
+        self.latency = DECAY_LATENCY if self.decays else 0
         super().__init__({"tick": In(1), "rate": Out(RATE_BITS + 1)})
 
     def elaborate(self, platform: object) -> Module:

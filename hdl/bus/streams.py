@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.bus.signatures import axi_stream
-from qfpga.hdl.common.ring import Ring, ring_memory
-from qfpga.hdl.common.staged import registered
+from qfpga.hdl.bus.table import lut_memory
+from qfpga.hdl.common.shallow import counted_down, counted_up, next_slot
 from qfpga.spec.beats import ANSWER, AnswerFlag
 
 
@@ -28,54 +28,84 @@ def has_flag(flags: Value, flag: int) -> Value:
 class AnswerQueue(wiring.Component):
     """Holds answers until `m_axis` takes them, so that no pipeline has to stall.
 
+    Parameters
+    ----------
+    slots:
+        A power of two. By default half are for answers still to come, and a quarter are slack for
+        `room` being acted on late.
+
     Members
     -------
-    valid, action, bad, last:
-        An answer. It is offered on `m_axis` `latency` clocks later.
+    valid, action, value, bad, recorded, last:
+        An answer, from registers. If none is waiting, it is offered on `m_axis` in the same clock.
     room:
         Another beat may be taken, even with `in_flight` answers still to come.
     """
 
     valid: Signal
     action: Signal
+    value: Signal
     bad: Signal
+    recorded: Signal
     last: Signal
     room: Signal
     m_axis: Any
 
-    latency = Ring.latency + 1
+    latency = 0
 
-    def __init__(self, *, actions: int, in_flight: int) -> None:
-        # Half the depth is for answers to come; a quarter is slack for `room` being registered.
-        self._slot_bits = max((2 * in_flight - 1).bit_length(), 5)
+    def __init__(
+        self,
+        *,
+        actions: int,
+        in_flight: int,
+        layout: np.dtype[np.void] = ANSWER,
+        value_bits: int = 0,
+        slots: int | None = None,
+    ) -> None:
+        self._layout = layout
+        self._slot_bits = ((slots or max(2 * in_flight, 16)) - 1).bit_length()
         super().__init__(
             {
                 "valid": In(1),
                 "action": In(range(actions)),
+                "value": In(signed(value_bits) if value_bits else 0),
                 "bad": In(1),
+                "recorded": In(1),
                 "last": In(1),
                 "room": Out(1),
-                "m_axis": Out(axi_stream(ANSWER.itemsize)),
+                "m_axis": Out(axi_stream(layout.itemsize)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        out, answer = self.m_axis, Cat(self.action, self.bad, self.last)
-        m.submodules.ring = ring = Ring(slot_bits=self._slot_bits)
-        port = ring_memory(m, "ram", answer, push=self.valid, slot=ring.tail[:-1])
-        action = beat_field(out.tdata, ANSWER, "action")[: len(self.action)]
-        bad = has_flag(beat_field(out.tdata, ANSWER, "flags"), AnswerFlag.BAD)
+        out, valid, one = self.m_axis, self.valid, Const(1)
+        given = {
+            name: getattr(self, name) for name in ("action", "value", "bad", "recorded", "last")
+        }
+        layout = data.StructLayout({name: value.shape() for name, value in given.items()})
+        head, tail = Signal(self._slot_bits), Signal(self._slot_bits)
+        held, waiting = Signal(self._slot_bits + 1), Signal()
+        (oldest,) = lut_memory(m, "ram", Cat(given.values()), valid, tail, [head])
+        answer = layout(Mux(waiting, oldest, Cat(given.values())))
+        flags = beat_field(out.tdata, self._layout, "flags")
         m.d.comb += [
-            ring.push.eq(self.valid),
-            ring.ready.eq(out.tready | ~out.tvalid),
-            port.addr.eq(ring.cursor),
-            port.en.eq(ring.ready),
-            Cat(action, bad, out.tlast).eq(port.data),
+            out.tvalid.eq(waiting | valid),
+            beat_field(out.tdata, self._layout, "action").eq(answer.action),
+            has_flag(flags, AnswerFlag.BAD).eq(answer.bad),
+            has_flag(flags, AnswerFlag.RECORDED).eq(answer.recorded),
+            out.tlast.eq(answer.last),
         ]
-        held = registered(m, (ring.tail - ring.cursor)[: len(ring.tail)], "held")
-        m.d.sync += [
-            out.tvalid.eq(ring.queued | ~ring.ready),
-            self.room.eq(~held[self._slot_bits - 2 :].any()),
-        ]
+        if len(self.value):
+            m.d.comb += beat_field(out.tdata, self._layout, "value").eq(answer.value)
+
+        leaves = out.tvalid & out.tready
+        with m.If(valid):
+            m.d.sync += tail.eq(next_slot(tail))
+        with m.If(leaves):
+            m.d.sync += head.eq(next_slot(head))
+        with m.If(valid ^ leaves):
+            m.d.sync += held.eq(Mux(valid, counted_up(held, one), counted_down(held, one)))
+            m.d.sync += waiting.eq(valid | held[1:].any())
+        m.d.sync += self.room.eq(~held[self._slot_bits - 2 :].any())
         return m

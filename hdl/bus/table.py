@@ -1,15 +1,19 @@
 """A memory that the bus can load and read back."""
 
+from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
 import numpy as np
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from qfpga.hdl.bus.bank import RegisterBank
+from qfpga.hdl.common.staged import registered
+
+_DEEPEST_BLOCK = 32_768
 
 
 def ram_costs(depth: int, width: int) -> tuple[int, int]:
@@ -35,6 +39,25 @@ def initialised(shape: Any, words: NDArray[np.int64], style: str | None) -> memo
     )
 
 
+def lut_memory(
+    m: Module,
+    name: str,
+    value: Value,
+    write: Value,
+    address: Value,
+    reads: Sequence[Value],
+    *,
+    init: NDArray[np.int64] | None = None,
+) -> list[Value]:
+    """A memory in LUTs that keeps `value` at `address`. Returns its words at `reads`, at once."""
+    words = np.zeros(1 << len(address), np.int64) if init is None else init % (1 << len(value))
+    m.submodules[name] = ram = initialised(len(value), words, "distributed")
+    port, readers = ram.write_port(), [ram.read_port(domain="comb") for _ in reads]
+    m.d.comb += [port.en.eq(write), port.addr.eq(address), port.data.eq(value)]
+    m.d.comb += [reader.addr.eq(read) for reader, read in zip(readers, reads, strict=True)]
+    return [reader.data for reader in readers]
+
+
 class Table(wiring.Component):
     """The memory behind a window, with one read port and one write port for the agent.
 
@@ -50,10 +73,12 @@ class Table(wiring.Component):
 
     Members
     -------
-    read_address, read_data:
-        The data follow one clock later. From a block RAM they are late in that clock.
+    read, read_address, read_data:
+        The data follow one clock later, and hold while `read` is low. From a block RAM they are
+        late in that clock.
     """
 
+    read: Signal
     read_address: Signal
     read_data: Signal
     write: Signal
@@ -68,7 +93,7 @@ class Table(wiring.Component):
         self._bank, self._window, self._style = bank, bank.windows[name], style
         self._writable = writable
         address, shape = len(self._window.address), self._window.shape
-        members = {"read_address": In(address), "read_data": Out(shape)}
+        members = {"read": In(1, init=1), "read_address": In(address), "read_data": Out(shape)}
         if writable:
             members |= {"write": In(1), "write_address": In(address), "write_data": In(shape)}
         super().__init__(members)
@@ -76,7 +101,11 @@ class Table(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         bank, window = self._bank, self._window
-        m.submodules.ram = ram = initialised(window.shape, window.words(), self._style)
+        words, whole = window.words(), 1 << len(window.address)
+        if self._style == "block" and whole <= _DEEPEST_BLOCK:
+            # Blocks then lie side by side, and need no multiplexer after their late outputs.
+            words = np.pad(words, (0, whole - len(words)))
+        m.submodules.ram = ram = initialised(window.shape, words, self._style)
         read, write = ram.read_port(), ram.write_port()
         enable, address, value = window.write, window.address, window.wdata
         if self._writable:
@@ -85,11 +114,13 @@ class Table(wiring.Component):
             address = Mux(bank.writing, address, self.write_address)
             value = Mux(window.write, value, self.write_data.as_unsigned())
         m.d.comb += [
+            read.en.eq(self.read | bank.reading),
             read.addr.eq(Mux(bank.reading, window.address, self.read_address)),
             self.read_data.eq(read.data),
             write.en.eq(enable),
             write.addr.eq(address),
             write.data.eq(value),
         ]
-        m.d.sync += window.rdata.eq(read.data)
+        with m.If(registered(m, bank.reading, "read_back", keep=True)):
+            m.d.sync += window.rdata.eq(read.data)
         return m

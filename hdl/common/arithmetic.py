@@ -4,11 +4,12 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from qfpga.hdl.common.shallow import bits_of
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.spec.numbers import RATE_BITS
 
 # A DSP48E1 multiplies 25 by 18 signed bits.
-_WIDE_INPUT, _NARROW_INPUT = 25, 18
+DSP_BITS, _NARROW_INPUT = 25, 18
 
 
 def less(left: Value, right: Value) -> Value:
@@ -40,15 +41,15 @@ def saturate(value: Value, bits: int) -> Value:
 class ScaledSum(wiring.Component):
     """`addend + round_shift(x * rate, shift, ties_to_zero)`, in DSPs.
 
-    An `x` of up to 25 bits takes one. A wider one, up to 42, takes two and an adder after them.
+    An `x` of up to 25 bits takes one. Of a wider one, up to 42, the lowest bits go to a second DSP,
+    or to adders in LUTs.
 
     Parameters
     ----------
-    input_registers, sum_register:
-        Each costs a clock. Without the DSPs' input registers they reach about 320 MHz; without the
-        register after the adder, `result` leaves time for two LUTs at that clock.
-    feeds_a_dsp:
-        Stops Yosys from giving our last register to the DSP that follows, a long net away.
+    dsps:
+        The most that it may take: 1 or 2.
+    result_register:
+        Without it, `result` comes a clock sooner, with time left to enter another DSP.
 
     Members
     -------
@@ -72,18 +73,18 @@ class ScaledSum(wiring.Component):
         addend_bits: int,
         shift: int,
         ties_to_zero: bool = False,
-        input_registers: bool = True,
-        sum_register: bool = True,
-        feeds_a_dsp: bool = False,
+        dsps: int = 2,
+        result_register: bool = True,
     ) -> None:
-        if x_bits > _WIDE_INPUT + _NARROW_INPUT - 1:
-            raise ValueError(f"x must fit two DSPs, not take {x_bits} bits")
-        self._shift, self._sum_register = shift, sum_register
-        self._ties_to_zero = ties_to_zero
-        self._split = _NARROW_INPUT - 1 if x_bits > _WIDE_INPUT else 0
-        self._keep = feeds_a_dsp and not self._split
-        self.addend_delay = int(input_registers)
-        self.latency = self.addend_delay + 2 + bool(self._split and sum_register)
+        extra = max(x_bits - DSP_BITS, 0)
+        if extra >= _NARROW_INPUT or (dsps == 1 and extra > shift):
+            raise ValueError(f"x must fit {dsps} DSPs, not take {x_bits} bits")
+        self._shift, self._ties_to_zero = shift, ties_to_zero
+        self._result_register = result_register
+        self._split = _NARROW_INPUT - 1 if extra and dsps == 2 else 0
+        self._folded = extra if dsps == 1 else 0
+        self.addend_delay = 1 + (self._folded > 0) * (max(self._folded, 1) - 1).bit_length()
+        self.latency = self.addend_delay + 1 + bool(self._split) + result_register
         super().__init__(
             {
                 "x": In(signed(x_bits)),
@@ -101,26 +102,48 @@ class ScaledSum(wiring.Component):
         offset = Signal(signed(max(self._shift + len(self.addend), self._split + 1)))
         bits = Cat(tie_falls.replicate(self._shift - 1), ~tie_falls, self.addend)
         m.d.comb += offset.eq(bits.as_signed())
+        x, rate = self.x, _positive(self.rate)
+        total: Value
         if split := self._split:
-            low = self._multiply_add(m, _positive(self.x[:split]), _positive(offset[:split]), "low")
-            high = self._multiply_add(
-                m, self.x[split:].as_signed(), offset[split:].as_signed(), "high"
+            low = _multiply_add(m, _positive(x[:split]), rate, _positive(offset[:split]), "low")
+            high = _multiply_add(m, x[split:].as_signed(), rate, offset[split:].as_signed(), "high")
+            low, high = registered(m, low, "low_sum"), registered(m, high, "high_sum")
+            total = Cat(low[:split], high + low[split:].as_signed())
+        elif folded := self._folded:
+            # The lowest bits' product joins the addend. What falls off is below the result's last.
+            rest = (offset + self._low_product(m))[folded:].as_signed()
+            high, rate = (
+                Staged(m, factor, 0, "waiting")[self.addend_delay - 1]
+                for factor in (x[folded:].as_signed(), self.rate)
             )
-            total: Value = Cat(low[:split], high + low[split:].as_signed())
-            if self._sum_register:
-                total = registered(m, total, "total", keep=True)
+            total = Cat(Const(0, folded), _multiply_add(m, high, _positive(rate), rest, "dsp"))
         else:
-            total = self._multiply_add(m, self.x, offset, "dsp")
+            total = _multiply_add(m, x, rate, offset, "dsp")
+        if self._result_register:
+            total = registered(m, total[self._folded :], "total", keep=bool(split))
+            total = Cat(Const(0, self._folded), total)
         m.d.comb += self.result.eq(total[self._shift :].as_signed())
         return m
 
-    def _multiply_add(self, m: Module, x: Value, offset: Value, name: str) -> Signal:
-        rate = _positive(self.rate)
-        if self.addend_delay:
-            x, rate = registered(m, x, f"{name}_x"), registered(m, rate, f"{name}_rate")
-        product = registered(m, x * rate, f"{name}_product")
-        total = product + registered(m, offset, f"{name}_offset")
-        return registered(m, total, f"{name}_sum", keep=self._keep)
+    def _low_product(self, m: Module) -> Value:
+        """The folded bits of `x` times the rate, `addend_delay` clocks later."""
+        low, rate = self.x[: self._folded], self.rate
+        if len(low) == 1:
+            return registered(m, rate & low.replicate(len(rate)), "low_product", keep=True)
+        low, rate = registered(m, low, "low", keep=True), registered(m, rate, "by", keep=True)
+        terms, place = [rate & bit.replicate(len(rate)) for bit in bits_of(low)], 1
+        while len(terms) > 1:
+            pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
+            sums = [Cat(a[:place], a[place:] + b[0]) if b else a for a, *b in pairs]
+            terms = [registered(m, each, "low_terms", keep=True) for each in sums]
+            place *= 2
+        return terms[0]
+
+
+def _multiply_add(m: Module, x: Value, rate: Value, offset: Value, name: str) -> Value:
+    """One DSP, up to its adder. `offset` is due a clock after the factors."""
+    x, rate = registered(m, x, f"{name}_x"), registered(m, rate, f"{name}_rate")
+    return registered(m, x * rate, f"{name}_product") + registered(m, offset, f"{name}_offset")
 
 
 def _positive(value: Value) -> Value:

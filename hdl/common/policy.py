@@ -8,9 +8,12 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.golden.policy import PICK_BITS, POLICY_BITS
-from qfpga.hdl.common.shallow import bits_of
+from qfpga.hdl.common.argmax import nearest
+from qfpga.hdl.common.shallow import bits_of, less_in_gates
 from qfpga.hdl.common.staged import Staged, computed, registered
 from qfpga.spec.numbers import RATE_BITS
+
+_TERMS_A_CLOCK = 4
 
 
 def explores(word: Value, epsilon: Value) -> Value:
@@ -20,16 +23,8 @@ def explores(word: Value, epsilon: Value) -> Value:
 
 def safe(safe_action: Value, allowed: Value) -> Value:
     """`golden.policy.safe`, for a mask with a bit set. Combinational."""
-    return Mux(allowed.bit_select(safe_action, 1), safe_action, _first(allowed))
-
-
-def _first(bits: Value) -> Value:
-    """The place of the lowest set bit."""
-    if len(bits) == 1:
-        return Const(0, 0)
-    half = 1 << _rounds(len(bits)) - 1
-    low, high = bits[:half], bits[half:]
-    return Cat(Mux(low.any(), _first(low), _first(high))[: _rounds(half)], ~low.any())
+    first = nearest(allowed, Const(0, range(len(allowed))))
+    return Mux(allowed.bit_select(safe_action, 1), safe_action, first)
 
 
 class Pick(wiring.Component):
@@ -51,13 +46,16 @@ class Pick(wiring.Component):
 
     def __init__(self, *, actions: int, masked: bool) -> None:
         self._actions, self._masked = actions, masked
-        if masked:
-            self.latency = _rounds(actions) + _rounds(actions.bit_length()) + 2
-        else:
-            self.latency = _rounds(actions.bit_count())
+        self.latency = self.latency_of(actions, masked=masked)
         super().__init__(
             {"word": In(POLICY_BITS), "allowed": In(actions), "action": Out(range(actions))}
         )
+
+    @staticmethod
+    def latency_of(actions: int, *, masked: bool) -> int:
+        if not masked:
+            return _clocks(actions.bit_count())
+        return _clocks(actions) + _clocks(actions.bit_length()) + 1 + (actions > _TERMS_A_CLOCK)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -68,38 +66,46 @@ class Pick(wiring.Component):
             m.d.comb += self.action.eq(scaled[self.latency][PICK_BITS:])
             return m
 
-        # Running totals of the mask, by doubling; the last is the number of allowed actions.
+        # Running totals of the mask, over ever longer spans; the last counts the allowed actions.
         totals = bits_of(self.allowed)
-        stage = _rounds(self._actions)
+        stage = _clocks(self._actions)
         for level in range(stage):
-            reach = 1 << level
+            span = _TERMS_A_CLOCK**level
             totals = [
-                registered(m, total + totals[n - reach] if n >= reach else total, f"up_to{n}")
-                for n, total in enumerate(totals)
+                _sum(totals[n::-span][:_TERMS_A_CLOCK])[: (n + 1).bit_length()]
+                for n in range(self._actions)
             ]
-        count = totals[-1][: self._actions.bit_length()]
-        terms = [Mux(bit, fraction[stage], 0).shift_left(n) for n, bit in enumerate(bits_of(count))]
+            totals = [registered(m, total, f"up_to{n}") for n, total in enumerate(totals)]
+        count = bits_of(totals[-1])
+        terms = [Mux(bit, fraction[stage], 0).shift_left(n) for n, bit in enumerate(count)]
         scaled = _total(m, terms, stage, "scaled")
-        rank = scaled[scaled.stage][PICK_BITS : PICK_BITS + len(self.action)]
-        reached = [
-            rank < Staged(m, total, stage, f"up_to{n}")[scaled.stage]
-            for n, total in enumerate(totals)
-        ]
-        past = registered(m, Cat(reached), "past")
+        rank = scaled[scaled.stage][PICK_BITS : PICK_BITS + len(count)]
+        reached = []
+        for n, total in enumerate(totals):
+            total = Staged(m, total, stage, f"up_to{n}")[scaled.stage]
+            reached.append(less_in_gates(m, rank, total | Const(0, len(rank)), f"reached{n}"))
+        past: Value = Cat(reached)
+        if self._actions > _TERMS_A_CLOCK:
+            past = registered(m, past, "past")
         first = past & ~(past << 1)
         action = reduce(or_, (Mux(first[n], n, 0) for n in range(self._actions)))
         m.d.comb += self.action.eq(registered(m, action, "picked"))
         return m
 
 
-def _rounds(terms: int) -> int:
-    return (terms - 1).bit_length()
+def _clocks(terms: int) -> int:
+    """How long adding so many terms takes."""
+    return 0 if terms == 1 else 1 + _clocks(-(-terms // _TERMS_A_CLOCK))
+
+
+def _sum(terms: list[Value]) -> Value:
+    return sum(terms[1:], terms[0])
 
 
 def _total(m: Module, terms: list[Value], stage: int, name: str) -> Staged:
-    """A tree of adders, one level a clock."""
+    """A tree of adders."""
     if len(terms) == 1:
         return Staged(m, terms[0], stage, name)
-    pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
-    sums = [computed(m, sum(pair[1:], pair[0]), stage, name)[stage + 1] for pair in pairs]
+    groups = [terms[at : at + _TERMS_A_CLOCK] for at in range(0, len(terms), _TERMS_A_CLOCK)]
+    sums = [computed(m, _sum(group), stage, name)[stage + 1] for group in groups]
     return _total(m, sums, stage + 1, name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from amaranth import Module, Signal, Value
+from amaranth import Const, Module, Signal, Value
 
 from qfpga.hdl.common.shallow import KEEP
 
@@ -36,9 +36,15 @@ class Staged:
         self._line = [Value.cast(value)]
         self.stage = stage
 
+    def extend(self, register: Value) -> None:
+        """Let a register that the caller has built be the next stage of the line."""
+        self._line.append(register)
+
     def __getitem__(self, stage: int) -> Value:
         if stage < self.stage:
             raise ValueError(f"{self._name} is known from stage {self.stage}, not at {stage}")
+        if isinstance(self._line[0], Const) and self._clear is None:
+            return self._line[0]
         while len(self._line) <= stage - self.stage:
             last = self._line[-1]
             name = f"{self._name}_at{self.stage + len(self._line)}"
@@ -63,9 +69,9 @@ def registered(m: Module, value: Value | int, name: str, *, keep: bool = False) 
     return signal
 
 
-def computed(m: Module, value: Value | int, stage: int, name: str) -> Staged:
+def computed(m: Module, value: Value | int, stage: int, name: str, *, keep: bool = False) -> Staged:
     """Register `value`, which is made of values at `stage`. It is known from the next stage."""
-    return Staged(m, registered(m, value, name), stage + 1, name)
+    return Staged(m, registered(m, value, name, keep=keep), stage + 1, name)
 
 
 def latest(*values: Staged) -> int:

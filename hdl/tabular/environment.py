@@ -1,87 +1,114 @@
 """The on-chip environment: a problem's tables, its time limit and its starts."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.tabular.model import OUTCOME_TRIAL_AT, START_INDEX_AT, START_TRIAL_AT
+from qfpga.golden.tabular.model import OUTCOME_TRIAL_AT, START_INDEX_AT
 from qfpga.hdl.bus.bank import RegisterBank
-from qfpga.hdl.bus.table import Table, ram_style
+from qfpga.hdl.bus.table import Table, lut_memory, ram_style
 from qfpga.hdl.common.arithmetic import less
 from qfpga.hdl.common.shallow import equal_pieces
 from qfpga.hdl.common.staged import Staged, computed, latest
-from qfpga.hdl.tabular.step import step_layout
 from qfpga.hdl.tabular.walkers import walker_layout
 from qfpga.spec.rng import RANDOM_BITS
 from qfpga.spec.tabular.config import TabularConfig
 from qfpga.spec.tabular.registers import THRESHOLD_BITS
 
-_LOOKED_UP = 1 + Table.latency + 1  # the walker's record, the RAM, and a register after it
+_ASKED = 1
+_LOOKED_UP = _ASKED + Table.latency + 1  # the RAM, and a register after it
 
 
 class Environment(wiring.Component):
-    """`TabularModel._walk`, but for the learning. Stage 0 reads the walker.
+    """`TabularModel._walk`, but for the learning. Its own stages count from the take.
 
     Members
     -------
-    take, turn:
-        At stage 0.
-    walker, word:
-        The walker's record and the turn's random word, at stage 1.
-    moved:
-        At stage 1: the turn is a step, and no mere look-up of an episode's first action.
-    step:
-        At `step_stage`, through some logic.
-    start:
-        Where the next episode starts, should this one end; a stage after `step_stage`.
+    turn, hold:
+        At stage 0; and whether to keep the last turn's age for one more clock.
+    taken, walker, word, moved:
+        At stage 1, and held until the next: the walker's record, the turn's random word, and
+        whether the turn is a step, and no mere look-up of an episode's first action.
+    start_trial:
+        The random bits for a start's alias, at `trial_stage`: the policy delays them anyway.
+    state, observation, reward, terminated, ended:
+        At `latency_of(config)`; the state that was left, a stage sooner.
+    next_state, place, placed:
+        A stage later: where the walker is now, or starts anew; and when to note its age.
     """
 
-    take: Signal
+    hold: Signal
     turn: Signal
-    random_first: Signal
+    taken: Signal
     walker: data.View
     word: Signal
+    start_trial: Signal
     moved: Signal
-    step: data.View
-    start: Signal
+    state: Signal
+    observation: Signal
+    reward: Signal
+    terminated: Signal
+    ended: Signal
+    next_state: Signal
+    place: Signal
+    placed: Signal
 
-    moved_stage = 1
+    trial_stage = _LOOKED_UP
 
     def __init__(self, config: TabularConfig, bank: RegisterBank) -> None:
         self._config, self._bank = config, bank
-        # Choosing among outcomes takes a clock to compare and a clock to select.
-        self.step_stage = _LOOKED_UP + (2 if config.outcomes > 1 else 0)
         super().__init__(
             {
-                "take": In(1),
+                "hold": In(1),
                 "turn": In(range(config.walkers)),
-                "random_first": In(1),
+                "taken": In(1),
                 "walker": In(walker_layout(config)),
                 "word": In(RANDOM_BITS),
-                "moved": Out(1),
-                "step": Out(step_layout(config)),
-                "start": Out(config.state_bits),
+                "start_trial": In(THRESHOLD_BITS),
+                "moved": In(1),
+                "state": Out(config.state_bits),
+                "observation": Out(config.state_bits),
+                "reward": Out(signed(config.bits)),
+                "terminated": Out(1),
+                "ended": Out(1),
+                "next_state": Out(config.state_bits),
+                "place": In(1),
+                "placed": In(range(config.walkers)),
             }
         )
 
+    @staticmethod
+    def latency_of(config: TabularConfig) -> int:
+        """Choosing among outcomes takes a clock to compare and a clock to select."""
+        return _LOOKED_UP + (2 if config.outcomes > 1 else 0)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stage = self.step_stage
-        m.d.comb += self.moved.eq(self.random_first | ~self.walker.fresh)
-        moved = Staged(m, self.moved, 1, "moved")
-        state = Staged(m, self.walker.state, 1, "state")[stage]
-        outcome, reward = (value[stage] for value in self._outcome(m))
-        terminated, reached = outcome[0], outcome[1:]
-        ended = self._keep_time(m, moved, terminated)
+        config, stage = self._config, self.latency_of(self._config)
+        moved = Staged(m, self.moved, _ASKED, "moved")
+        state = Staged(m, self.walker.state, _ASKED, "state")
+        outcome, reward = self._outcome(m)
+        kind, ends = outcome[: config.palette_bits], outcome[config.palette_bits]
+        reached = Mux(moved[stage - 1], outcome[config.palette_bits + 1 :], state[stage - 1])
+        observation = computed(m, reached, stage - 1, "reached")
+        terminated = computed(m, ends, stage - 1, "ends")[stage]
+        reward = computed(m, kind if reward is None else reward, stage - 1, "rewarded")[stage]
+        ended = Staged(m, moved[stage] & (terminated | self._timed_out(m, moved)), stage, "over")
+        start = self._start_state(m)
+        if start.stage <= stage:
+            next_state = computed(
+                m, Mux(ended[stage], start[stage], self.observation), stage, "next"
+            )
+        else:
+            chosen = Mux(ended[start.stage], start[start.stage], observation[start.stage])
+            next_state = Staged(m, chosen, start.stage, "next")
         m.d.comb += [
-            self.step.state.eq(state),
-            self.step.action.eq(Staged(m, self.walker.action, 1, "action")[stage]),
-            self.step.reward.eq(reward),
-            self.step.observation.eq(Mux(moved[stage], reached, state)),
-            self.step.terminated.eq(terminated),
-            self.step.ended.eq(ended),
-            self.step.at_random.eq(ended),
-            self.start.eq(self._start_state(m)[stage + 1]),
+            self.state.eq(state[stage - 1]),
+            self.observation.eq(observation[stage]),
+            self.reward.eq(self._from_palette(m, reward) if config.palette else reward),
+            self.terminated.eq(terminated),
+            self.ended.eq(ended[stage]),
+            self.next_state.eq(next_state[stage + 1]),
         ]
         return m
 
@@ -89,56 +116,65 @@ class Environment(wiring.Component):
         window = self._bank.windows[name]
         style = ram_style(window.depth, window.shape.width, self._config.lut_ram)
         m.submodules[f"{name}_table"] = table = Table(self._bank, name, style=style)
-        m.d.comb += table.read_address.eq(address)
-        return computed(m, table.read_data, 1 + Table.latency, name)
+        m.d.comb += [table.read.eq(self.taken), table.read_address.eq(address)]
+        return Staged(m, table.read_data, _ASKED + Table.latency, name)
 
-    def _trial(self, m: Module, at: int, name: str) -> Value:
-        return Staged(m, self.word[at : at + THRESHOLD_BITS], 1, name)[_LOOKED_UP]
-
-    def _outcome(self, m: Module) -> list[Staged]:
-        """One of the pair's outcomes, and its reward."""
+    def _outcome(self, m: Module) -> tuple[Value, Value | None]:
+        """One of the pair's outcomes and its reward, in the stage before they are given out."""
         cell = Cat(self.walker.state, self.walker.action)
-        trial = self._trial(m, OUTCOME_TRIAL_AT, "outcome_trial")
+        trial = Staged(m, self.word[OUTCOME_TRIAL_AT:][:THRESHOLD_BITS], _ASKED, "outcome_trial")
         later = range(1, self._config.outcomes)
         thresholds = [self._look_up(m, f"threshold_{k}", cell)[_LOOKED_UP] for k in later]
-        wins = [computed(m, less(trial, limit), _LOOKED_UP, "wins") for limit in thresholds]
-        fields = []
-        for name in "outcome", "reward":
-            field = self._look_up(m, f"{name}_0", cell)
-            if wins:
-                stage = latest(*wins)
-                value = field[stage]
-                for k, won in zip(later, wins, strict=True):
-                    value = Mux(won[stage], self._look_up(m, f"{name}_{k}", cell)[stage], value)
-                field = computed(m, value, stage, name)
-            fields.append(field)
-        return fields
+        wins = [
+            computed(m, less(trial[_LOOKED_UP], limit), _LOOKED_UP, "wins") for limit in thresholds
+        ]
 
-    def _keep_time(self, m: Module, moved: Staged, terminated: Value) -> Value:
-        """Count the walker's steps, and say whether its episode ends at `step_stage`."""
-        stage = self.step_stage
+        def drawn(name: str) -> Value:
+            first = self._look_up(m, f"{name}_0", cell)
+            stage = latest(first, *wins)
+            value = first[stage]
+            for k, won in zip(later, wins, strict=True):
+                value = Mux(won[stage], self._look_up(m, f"{name}_{k}", cell)[stage], value)
+            return value
+
+        return drawn("outcome"), None if self._config.palette else drawn("reward")
+
+    def _from_palette(self, m: Module, index: Value) -> Value:
+        bank, window = self._bank, self._bank.windows["rewards"]
+        address = Mux(bank.reading, window.address, index)
+        (reward,) = lut_memory(
+            m, "palette", window.wdata, window.write, window.address, [address], init=window.words()
+        )
+        with m.If(bank.reading):
+            m.d.sync += window.rdata.eq(reward)
+        return reward
+
+    def _timed_out(self, m: Module, moved: Staged) -> Value:
+        """Count the walker's steps, and say whether this one is the last that it may take."""
+        stage = self.latency_of(self._config)
         m.submodules.age_table = ages = Table(
             self._bank, "walker_age", style="distributed", writable=True
         )
         # A bit wider than the limit, so that a wrapping age never meets a limit of 0.
-        age = computed(m, ages.read_data + moved[1], 1, "age")
+        age = computed(m, ages.read_data + moved[_ASKED], _ASKED, "age")
         limit = self._bank.register(m, "time_limit")
         at_limit = equal_pieces(m, age[age.stage], Cat(limit, 0), "at_limit").all()
-        truncated = computed(m, at_limit, age.stage, "truncated")
-        ended = moved[stage] & (terminated | truncated[stage])
+        new_age = computed(m, Mux(self.ended, 0, age[stage][:-1]), stage, "new_age")
         m.d.comb += [
+            ages.read.eq(~self.hold),
             ages.read_address.eq(self.turn),
-            ages.write.eq(Staged(m, self.take, 0, "taken", clear=0)[stage + 1]),
-            ages.write_address.eq(Staged(m, self.turn, 0, "turn")[stage + 1]),
-            ages.write_data.eq(computed(m, Mux(ended, 0, age[stage]), stage, "new_age")[stage + 1]),
+            ages.write.eq(self.place),
+            ages.write_address.eq(self.placed),
+            ages.write_data.eq(new_age[stage + 1]),
         ]
-        return ended
+        return computed(m, at_limit, age.stage, "truncated")[stage]
 
     def _start_state(self, m: Module) -> Staged:
-        index = Staged(m, self.word[START_INDEX_AT:][: len(self.start)], 1, "start_index")
+        index = self.word[START_INDEX_AT:][: self._config.state_bits]
+        index_line = Staged(m, index, _ASKED, "start_index")
         if not self._config.start_table:
-            return index
-        threshold = self._look_up(m, "start_threshold", index[1])[_LOOKED_UP]
-        alias = self._look_up(m, "start_alias", index[1])[_LOOKED_UP]
-        keep = less(self._trial(m, START_TRIAL_AT, "start_trial"), threshold)
-        return computed(m, Mux(keep, index[_LOOKED_UP], alias), _LOOKED_UP, "start")
+            return index_line
+        threshold = self._look_up(m, "start_threshold", index)[_LOOKED_UP]
+        alias = self._look_up(m, "start_alias", index)[_LOOKED_UP]
+        keep = less(self.start_trial, threshold)
+        return computed(m, Mux(keep, index_line[_LOOKED_UP], alias), _LOOKED_UP, "start")

@@ -1,76 +1,97 @@
-"""Which recent updates an update depends on."""
+"""Which updates in flight write what an entry reads, and handing it their results."""
 
-from functools import reduce
-from operator import xor
+from collections.abc import Mapping, Sequence
 
-from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth import Module, Mux, Value
 
-from qfpga.hdl.common.shallow import bits_of, equal_pieces, kept, pieces
-from qfpga.hdl.common.staged import registered
-from qfpga.spec.tabular.config import TabularConfig
+from qfpga.hdl.common.shallow import equal_pieces, kept
+from qfpga.hdl.common.staged import Staged, registered
+
+KEY_BITS = 9
+"""A pipeline that forwards nothing compares only so many bits: a false match just costs time."""
 
 
-class HazardDetector(wiring.Component):
-    """Compares what each transition reads with what the ones before it may write.
+def same_state(m: Module, address: Value, states: Staged, distance: int, name: str) -> Value:
+    """Whether the entry `distance` clocks ahead of stage 0 is in the row at `address`."""
+    return equal_pieces(m, address, states[distance][: len(address)], f"{name}{distance}_").all()
 
-    The order of updates is fixed, so this is done once for each, ahead of the pipeline and outside
-    every loop.
+
+class Forwarding:
+    """Keeps what an entry read at stage 0 up to date, with the writes that it came too soon for.
 
     Parameters
     ----------
-    row_window, cell_window:
-        How many updates back a write can still miss the read of the row, and of the old value.
+    states, writers:
+        For each stage: its entry's row, and whether that entry may write it.
+    window:
+        The greatest distance at which a read of the RAM misses a write.
+    reach:
+        The least distance that forwarding makes good. Nearer entries must wait or be repeated.
 
-    Members
-    -------
-    matches:
-        One clock after `valid`. Bit `n` is for the transition `n + 1` places earlier.
+    Attributes
+    ----------
+    misses:
+        At stage 1, for each distance under `reach`: the entry there may write what was read.
     """
 
-    valid: Signal
-    state: Signal
-    action: Signal
-    observation: Signal
-    matches: Signal
+    def __init__(
+        self,
+        m: Module,
+        address: Value,
+        states: Staged,
+        writers: Sequence[Value],
+        name: str,
+        *,
+        window: int,
+        reach: int,
+        unless: Value,
+    ) -> None:
+        self._m, self._window, self._reach = m, window, reach
+        self._hits: dict[int, Value] = {}
+        self._writers, self._unless = writers, unless
+        for distance in range(1, window + 1):
+            hit = same_state(m, address, states, distance, name) & writers[distance]
+            self._hits[distance] = registered(m, hit, f"{name}_hit{distance}")
+        self.misses = [self._hits[distance] for distance in range(1, reach)]
 
-    def __init__(self, config: TabularConfig, *, row_window: int, cell_window: int) -> None:
-        self._cell_window = cell_window
-        # Stochastic problems write at nearly every update, so there every match costs a wait.
-        self._key_bits = 12 if config.outcomes > 1 else 9
-        super().__init__(
-            {
-                "valid": In(1),
-                "state": In(config.state_bits),
-                "action": In(config.action_bits),
-                "observation": In(config.state_bits),
-                "matches": Out(row_window),
-            }
-        )
+    def carry(
+        self,
+        value: Value,
+        results: Mapping[int, Value],
+        name: str,
+        *,
+        only: Staged | None = None,
+        instead: tuple[Value, Value] | None = None,
+    ) -> Staged:
+        """`value`, which is the RAM's at stage 1, from the first stage that has every write in it.
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        row = self._key(m, self.observation, "row_key")
-        cell = self._key(m, Cat(self.state, self.action), "cell_key")
-        rows = self._history(m, self._key(m, self.state, "state_key"), len(self.matches), "row")
-        cells = self._history(m, cell, self._cell_window, "cell")
-        for n, match in enumerate(bits_of(self.matches)):
-            same = equal_pieces(m, rows[n], row, f"same_row{n + 1}_").all()
-            if n < len(cells):
-                same |= equal_pieces(m, cells[n], cell, f"same_cell{n + 1}_").all()
-            m.d.comb += match.eq(registered(m, same, f"match{n + 1}"))
-        return m
+        `results` has, for some stages, what the update there writes, and `only` says whether that
+        is for this word. `instead` is a condition and a value, which replaces this one at stage 2.
+        """
+        distance, stage = self._window, 1
+        while True:
+            while distance >= self._reach and (source := distance + stage) in results:
+                if stage == 1 and source < self._window:
+                    break  # a block RAM's output leaves time for two of them
+                value = Mux(self._hit(distance, stage, name, only), results[source], value)
+                distance -= 1
+            if distance < self._reach and (stage > 1 or instead is None):
+                return Staged(self._m, value, stage, name)
+            stage += 1
+            value = registered(self._m, value, f"{name}_at{stage}", keep=True)
+            if instead and stage == 2:
+                value = Mux(*instead, value)
 
-    def _key(self, m: Module, address: Value, name: str) -> Value:
-        """An address, folded to a few bits. A false match costs time, and changes no result."""
-        if len(address) <= self._key_bits:
-            return address
-        return kept(m, reduce(xor, pieces(address, self._key_bits)), name)
-
-    def _history(self, m: Module, key: Value, length: int, name: str) -> list[Value]:
-        keys = [key]
-        with m.If(self.valid):
-            for n in range(length):
-                keys.append(registered(m, keys[-1], f"{name}_back{n + 1}"))
-        return keys[1:]
+    def _hit(self, distance: int, stage: int, name: str, only: Staged | None) -> Value:
+        """Each use has selects of its own, since they steer whole words."""
+        hit = self._hits[distance]
+        if only is not None:
+            hit &= only[distance + 1]
+        if stage == 1:
+            return kept(self._m, hit, f"{name}_hit{distance}")
+        hit &= ~self._unless
+        for at in range(1, stage):
+            # The update ahead may have been barred from writing since they were compared.
+            hit &= self._writers[distance + at]
+            hit = registered(self._m, hit, f"{name}_hit{distance}_at{at + 1}", keep=True)
+        return hit

@@ -1,126 +1,147 @@
-"""Checks the beats of `s_axis`, and turns them into steps."""
+"""Takes the beats of `s_axis` apart, and checks them."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.bus.streams import beat_field, has_flag
 from qfpga.hdl.common.arithmetic import word_limit
-from qfpga.hdl.common.shallow import pieces
-from qfpga.hdl.common.staged import Staged, registered
-from qfpga.hdl.tabular.step import step_layout
-from qfpga.hdl.tabular.walkers import walker_layout
+from qfpga.hdl.common.policy import safe
+from qfpga.hdl.common.shallow import any_of, kept, less_in_gates, pieces
+from qfpga.hdl.common.staged import registered
 from qfpga.spec.beats import BeatFlag
 from qfpga.spec.tabular.config import TabularConfig
 
-HANDSHAKE_STAGE = -1
-"""A turn is taken late in its clock, so all else starts in the next one, stage 0."""
+
+def offer_layout(config: TabularConfig) -> data.StructLayout:
+    """What the tables' addresses need of a beat, which cannot wait for its checks."""
+    bits = config.state_bits
+    return data.StructLayout({"observation": bits, "state": bits, "recorded": 1})
+
+
+def beat_layout(config: TabularConfig) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "observation": config.state_bits,
+            "action": config.action_bits,
+            "names_action": 1,  # `action` is the one that was taken
+            "next_action": config.action_bits,
+            "reward": signed(config.bits),
+            "clipped": 1,  # the reward was saturated
+            "allowed": config.actions,  # every action, if the mask allows none
+            "safe_action": config.action_bits,
+            "first": 1,
+            "terminated": 1,
+            "ended": 1,
+            "recorded": 1,
+            "last": 1,
+            "bad": 1,
+        }
+    )
 
 
 class Intake(wiring.Component):
-    """`TabularModel._live` and `_recorded`, but for the learning.
+    """The checks of `TabularModel._live` and `_recorded`.
 
     Members
     -------
-    tdata:
-        At `HANDSHAKE_STAGE`.
-    walker:
-        The walker whose turn it is, at stage 1.
-    recorded, sarsa:
+    tdata, tlast, load, offer:
+        In the clock of the handshake. A beat that is only on offer may be loaded too.
+    recorded, sarsa, safe_action:
         Settings.
-    step, moved, bad, clipped, allowed:
-        At `step_stage`, through some logic. `moved` says that the beat is a good transition, and
-        `clipped` that its reward was saturated. For SARSA, a recorded beat allows its next action.
+    beat:
+        From the next clock until the next is loaded, through some logic.
     """
 
     tdata: Signal
-    walker: data.View
+    tlast: Signal
+    load: Signal
+    offer: data.View
     recorded: Signal
     sarsa: Signal
-    step: data.View
-    moved: Signal
-    bad: Signal
-    clipped: Signal
-    allowed: Signal
-
-    step_stage = moved_stage = 2
+    safe_action: Signal
+    beat: data.View
 
     def __init__(self, config: TabularConfig) -> None:
         self._config = config
         super().__init__(
             {
                 "tdata": In(8 * config.beat.itemsize),
-                "walker": In(walker_layout(config)),
+                "tlast": In(1),
+                "load": In(1),
+                "offer": Out(offer_layout(config)),
                 "recorded": In(1),
                 "sarsa": In(1),
-                "step": Out(step_layout(config)),
-                "moved": Out(1),
-                "bad": Out(1),
-                "clipped": Out(1),
-                "allowed": Out(config.actions),
+                "safe_action": In(config.action_bits),
+                "beat": Out(beat_layout(config)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        config, recorded, walker, bits = self._config, self.recorded, self.walker, self._config.bits
+        config, beat, bits = self._config, self.beat, self._config.bits
         observation, mask, reward, flags, action, state, next_action = (
-            Staged(m, beat_field(self.tdata, config.beat, name), HANDSHAKE_STAGE, f"beat_{name}")
+            beat_field(self.tdata, config.beat, name)
             for name in ("observation", "mask", "reward", "flags", "action", "state", "next_action")
         )
-        every_action = Const(-1, config.actions)
-        allowed = Staged(m, mask[0][: config.actions] if config.masks else every_action, 0, "mask")
-
-        # Stage 0 looks at each field alone, and stage 1 weighs what it found.
-        terminated = has_flag(flags[1], BeatFlag.TERMINATED)
-        names_action = registered(
-            m, recorded | has_flag(flags[0], BeatFlag.APPLIED), "names_action"
-        )
-        needs_next = recorded & self.sarsa & ~has_flag(flags[0], BeatFlag.TERMINATED)
-        lacks_next = ~has_flag(flags[0], BeatFlag.NEXT_ACTION)
-        stuck = registered(m, ~allowed[0].any(), "stuck")
-        faults = [
-            registered(m, _reaches(observation[0], config.states), "bad_observation"),
-            registered(m, _reaches(state[0], config.states), "bad_state") & recorded,
-            registered(m, _reaches(action[0], config.actions), "bad_action") & names_action,
-            registered(m, _reaches(next_action[0], config.actions) | lacks_next, "bad_next_action")
-            & registered(m, needs_next, "needs_next_action"),
-            stuck & ~terminated,
-        ]
-        bad = registered(m, Cat(faults).any(), "bad")
-        first = has_flag(flags[1], BeatFlag.FIRST)
-        opens = registered(m, ~recorded & (first | walker.fresh), "opens")
-        ends = registered(m, terminated | has_flag(flags[1], BeatFlag.TRUNCATED), "ends")
-
-        sign = reward[0][-1]
-        strays = Cat(
-            (piece != sign.replicate(len(piece))) for piece in pieces(reward[0][bits - 1 :], 5)
-        )
-        clipped = registered(m, strays, "stray_bits").any()
-        only_next = (1 << next_action[1][: config.action_bits])[: config.actions]
-        listed = allowed[1] | stuck.replicate(config.actions)
-        fields = {
-            "state": Mux(recorded, state[1][: config.state_bits], walker.state),
-            "action": Mux(names_action, action[1][: config.action_bits], walker.action),
-            "reward": Mux(clipped, word_limit(reward[1][-1], bits), reward[1][:bits]),
-            "terminated": terminated,
-        }
-        m.d.comb += [self.step[name].eq(registered(m, v, name)) for name, v in fields.items()]
+        terminated = has_flag(flags, BeatFlag.TERMINATED)
+        recorded = self.recorded | (has_flag(flags, BeatFlag.RECORDED) & config.mixed)
+        names_action = recorded | has_flag(flags, BeatFlag.APPLIED)
+        mask = mask[: config.actions] if config.masks else Const(-1, config.actions)
+        stuck = ~any_of(m, mask, "some_allowed") if config.masks else Const(0)
+        sign = reward[-1]
         m.d.comb += [
-            self.step.observation.eq(Mux(bad, 0, observation[self.step_stage])),
-            self.step.ended.eq(ends | bad),
-            self.step.at_random.eq(bad),
-            self.moved.eq(~bad & ~opens),
-            self.bad.eq(bad),
-            self.clipped.eq(registered(m, clipped, "clipped")),
-            self.allowed.eq(
-                registered(m, Mux(recorded & self.sarsa, only_next, listed), "allowed")
-            ),
+            self.offer.observation.eq(observation),
+            self.offer.state.eq(state),
+            self.offer.recorded.eq(recorded),
         ]
+
+        # The handshake's clock looks at each field alone, and the next weighs what it found.
+        lacks_next = _reaches(m, next_action, config.actions, "next_action")
+        lacks_next |= ~has_flag(flags, BeatFlag.NEXT_ACTION)
+        found = {
+            "observation": observation[: config.state_bits],
+            "action": action[: config.action_bits],
+            "names_action": names_action,
+            "next_action": next_action[: config.action_bits],
+            "first": has_flag(flags, BeatFlag.FIRST),
+            "terminated": terminated,
+            "ended": terminated | has_flag(flags, BeatFlag.TRUNCATED),
+            "recorded": recorded,
+            "last": self.tlast,
+            "allowed": mask | stuck.replicate(config.actions),
+            "word": reward[:bits],
+            "sign": sign,
+            "strays": Cat(p != sign.replicate(len(p)) for p in pieces(reward[bits - 1 : -1], 5)),
+            "faults": Cat(
+                _reaches(m, observation, config.states, "observation"),
+                _reaches(m, state, config.states, "state") & recorded,
+                _reaches(m, action, config.actions, "action") & names_action,
+                lacks_next & recorded & self.sarsa & ~terminated,
+                stuck & ~terminated,
+            ),
+        }
+        with m.If(self.load):
+            held: dict[str, Value] = {
+                name: registered(m, value, f"beat_{name}") for name, value in found.items()
+            }
+        if not config.masks:
+            held["allowed"] = mask
+        clipped = kept(m, held.pop("strays").any(), "clipped")
+        held |= {
+            "reward": Mux(clipped, word_limit(held.pop("sign"), bits), held.pop("word")),
+            "clipped": clipped,
+            "bad": held.pop("faults").any(),
+            "safe_action": safe(self.safe_action, held["allowed"]),
+        }
+        m.d.comb += [beat[name].eq(value) for name, value in held.items()]
         return m
 
 
-def _reaches(index: Value, count: int) -> Value:
+def _reaches(m: Module, index: Value, count: int, name: str) -> Value:
     """`index >= count`, with only the bits of a good index in the comparison."""
     bits = (count - 1).bit_length()
-    return index[bits:].any() | (index[:bits] >= count)
+    beyond = index[bits:].any()
+    if count == 1 << bits:
+        return beyond
+    return beyond | ~less_in_gates(m, index[:bits], Const(count, bits), f"good_{name}")

@@ -1,216 +1,339 @@
-"""The learner: transitions in, exact updates made, next actions out in the same order."""
+"""The learner: entries in, answers out, and exact updates after them."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from collections import defaultdict
+from collections.abc import Mapping
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.golden.tabular.model import GUARD_BITS
 from qfpga.hdl.bus.bank import RegisterBank
-from qfpga.hdl.common.argmax import ArgMax
-from qfpga.hdl.common.arithmetic import ScaledSum
-from qfpga.hdl.common.ring import ring_memory
+from qfpga.hdl.bus.table import lut_memory
+from qfpga.hdl.common.argmax import BestSet, TieBreak
+from qfpga.hdl.common.shallow import bits_of, chosen_from, gated, pieces
 from qfpga.hdl.common.staged import Staged, computed, registered
-from qfpga.hdl.tabular.hazards import HazardDetector
+from qfpga.hdl.tabular.entry import PUSH, entry_layout, makes_pairs, tag_layout
+from qfpga.hdl.tabular.hazards import KEY_BITS, Forwarding, same_state
 from qfpga.hdl.tabular.q_table import QTable
 from qfpga.hdl.tabular.sequencer import Sequencer
-from qfpga.hdl.tabular.step import experience_fields
-from qfpga.hdl.tabular.write_back import WriteBack
-from qfpga.spec.numbers import RATE_BITS, RATE_SPARE_BITS
-from qfpga.spec.tabular.config import TabularConfig
-
-
-def transition_layout(config: TabularConfig, tag_bits: int) -> data.StructLayout:
-    return data.StructLayout(
-        {
-            **experience_fields(config),
-            "update": 1,  # if not, it only asks for an action
-            "alpha": RATE_BITS + 1,
-            "pick": config.action_bits,
-            "at_random": 1,  # the next action is the pick, not the greedy one
-            # The actions over which the maximum is taken. SARSA allows only the next action.
-            "allowed": config.actions if config.masks or config.sarsa else 0,
-            "clipped": int(config.streams),  # the reward was saturated on its way in
-            "tag": tag_bits,  # comes out unchanged
-        }
-    )
+from qfpga.hdl.tabular.stages import FETCHED, Stages, multipliers
+from qfpga.hdl.tabular.write_back import WriteBack, early_results
+from qfpga.spec.numbers import RATE_SPARE_BITS
+from qfpga.spec.tabular.config import TabularConfig, guard_bits
+from qfpga.spec.tabular.registers import WriteFilter
 
 
 class Learner(wiring.Component):
-    """`golden.tabular.model.new_value` and the write filter, one update a clock.
+    """`TabularModel._choose` and `_update`, an entry a clock; `Stages` says what happens when.
+
+    Parameters
+    ----------
+    due:
+        The stage at which each field of `entry` is given: before its `Stages.wanted`, and the same
+        for all that are wanted together.
+    depth:
+        The queue's. There is no back-pressure: keep no more entries than that uncommitted.
 
     Members
     -------
-    push, transition:
-        There is no back-pressure: keep at most `QUEUE_DEPTH` transitions uncommitted.
-    committed, next_action, tag:
-        A transition is done, `latency` clocks after its push if no hazard is in the way.
+    push, entry:
+        At `PUSH`, and at `due`.
+    learn, may_run_ahead:
+        Settings; for the second, see `Sequencer`.
+    about_to_answer, answering, answered:
+        High in three successive clocks, the last at `Stages.answered`, for each turn.
+    action, value, tag:
+        The last answer: the next action, the best value of its state, and the entry's tag.
+    committed:
+        A turn is done with.
+    storing:
+        The bus's entry writes its cell, and does not only read it.
     """
 
     push: Signal
-    transition: data.View
+    entry: data.View
+    learn: Signal
+    may_run_ahead: Signal
+    about_to_answer: Signal
+    answering: Signal
+    answered: Signal
+    action: Signal
+    value: Signal
+    tag: data.View
     committed: Signal
-    next_action: Signal
-    tag: Signal
+    idle: Signal
+    storing: Signal
 
-    def __init__(self, config: TabularConfig, bank: RegisterBank, *, tag_bits: int) -> None:
-        self._config, self._bank = config, bank
-        layout, bits = transition_layout(config, tag_bits), config.bits
-        short = config.short_pipeline
-        self._table = QTable(config, bank)
-        self._tree = ArgMax(
-            actions=config.actions,
-            bits=bits,
-            masked=layout["allowed"].width > 0,
-            rounds_a_clock=2 if short else 1,
+    def __init__(
+        self, config: TabularConfig, bank: RegisterBank, *, due: Mapping[str, int], depth: int
+    ) -> None:
+        self._config, self._bank, self._due = config, bank, due
+        self._stages = stages = Stages.of(config)
+        self.table = QTable(config, bank.windows["q"].init)
+        self.discount, self.step = multipliers(config)
+        self.sequencer = Sequencer(
+            commit_stage=stages.commit,
+            window=stages.row_reach - 1,
+            wait=stages.reach if config.waits else 0,
+            pair_gap=stages.pair_gap,
+            depth=depth,
         )
-        self._discount = ScaledSum(
-            x_bits=bits,
-            addend_bits=bits + 1 + GUARD_BITS,
-            shift=RATE_BITS - GUARD_BITS,
-            input_registers=not short,
-            feeds_a_dsp=True,
-        )
-        self._step = ScaledSum(
-            x_bits=len(self._discount.result),
-            addend_bits=bits,
-            shift=RATE_BITS + GUARD_BITS,
-            ties_to_zero=True,
-            input_registers=not short,
-            sum_register=not short,
-        )
-
-        # The stage at which each value is known. Stage 0 is the head of the queue.
-        self._fetched = 1
-        self._row = self._fetched + QTable.read_latency
-        self._best = self._row + self._tree.latency
-        self._old = self._best + self._discount.addend_delay
-        self._td_error = self._best + self._discount.latency
-        self._exact = self._td_error + self._step.latency
-        self._commit = self._exact + WriteBack.latency
-        self._sequencer = Sequencer(
-            commit_stage=self._commit,
-            window=self._window(self._fetched),
-            # Only a stochastic problem goes on writing, and so gains from waiting.
-            waits=config.streams or config.outcomes > 1,
-        )
-
-        self.latency = Sequencer.issue_latency + self._commit + 1
-        self.worst_gap = self._commit + 1 + self._sequencer.replay_latency
-        """The most clocks that one waiting transition can take to commit after the one before."""
+        self.old = Signal(signed(config.bits))
+        self.future = Signal(signed(config.bits))
+        """The operands of `new_value`, at stage `FETCHED`."""
         super().__init__(
             {
                 "push": In(1),
-                "transition": In(layout),
+                "entry": In(entry_layout(config)),
+                "learn": In(1),
+                "may_run_ahead": In(1),
+                "about_to_answer": Out(1),
+                "answering": Out(1),
+                "answered": Out(1),
+                "action": Out(config.action_bits),
+                "value": Out(signed(config.bits)),
+                "tag": Out(tag_layout(config)),
                 "committed": Out(1),
-                "next_action": Out(config.action_bits),
-                "tag": Out(tag_bits),
+                "idle": Out(1),
+                "storing": In(1),
             }
         )
 
-    def _window(self, read_stage: int) -> int:
-        """How many earlier updates may not yet have written when a read starts at this stage."""
-        return self._commit + self._table.write_latency - read_stage
-
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.sequencer = self._sequencer
-        m.submodules.table = table = self._table
-        m.submodules.tree = tree = self._tree
-        m.submodules.td_error = discount = self._discount
-        m.submodules.new_value = step = self._step
-        cell_read = self._old - QTable.read_latency
-        self._enqueue(m, cell_read)
-
-        narrow = [name for name, _ in self.transition.shape() if name not in ("reward", "alpha")]
-        field = self._dequeue(m, self._fetched, *narrow)
-        reward = self._dequeue(m, self._old, "reward")["reward"]
-        alpha: Value = self.transition.alpha
-        if self._config.decay:
-            alpha = self._dequeue(m, self._td_error, "alpha")["alpha"][self._td_error]
-        cell = Staged(
-            m,
-            Cat(field["state"][self._fetched], field["action"][self._fetched]),
-            self._fetched,
-            "cell",
+        config, at = self._config, self._stages
+        m.submodules.sequencer = sequencer = self.sequencer
+        m.submodules.table = table = self.table
+        m.submodules.write_back = self._back = back = WriteBack(
+            config, exact_bits=len(self.step.result)
         )
-        old = Staged(m, table.cell, self._old, "old")
-
-        # After a terminal step there is nothing to discount; zeroing gamma is off the long path.
-        gamma = self._bank.register(m, "gamma")[RATE_SPARE_BITS:]
-        gamma = registered(
-            m, Mux(field["terminated"][self._best - 1], 0, gamma), "gamma_used", keep=True
-        )
-        m.d.comb += [
-            table.row_state.eq(field["observation"][self._fetched]),
-            table.cell_address.eq(cell[cell_read]),
-            tree.values.eq(table.row),
-            tree.allowed.eq(field["allowed"][self._row]),
-            tree.pick.eq(field["pick"][self._row]),
-            discount.x.eq(tree.value),
-            discount.rate.eq(gamma),
-            discount.addend.eq((reward[self._old] - old[self._old]).shift_left(GUARD_BITS)),
-            step.x.eq(discount.result),
-            step.rate.eq(alpha),
-            step.addend.eq(old[self._td_error + step.addend_delay]),
-            table.write_address.eq(cell[self._commit]),
+        m.submodules.rivals = self._tree = BestSet(actions=config.actions, bits=config.bits)
+        self._field = field = self._queue(m)
+        self._rivals = Staged(m, Cat(self._tree.value, self._tree.best), at.ranked, "rivals")
+        early = at.exact - config.short_pipeline
+        self._column_bits = [
+            computed(m, bit, early - 1, f"column{n}")
+            for n, bit in enumerate(bits_of(self._one_hot(field["action"][early - 1])))
         ]
-        self._write_back(m, old, field["update"], field["clipped"])
-
-        chosen = Mux(field["at_random"][self._best], field["pick"][self._best], tree.index)
-        m.d.sync += self.committed.eq(self._sequencer.commit)
+        self._old = Staged(m, self.old, FETCHED, "old")
         m.d.comb += [
-            self.next_action.eq(computed(m, chosen, self._best, "chosen")[self._commit + 1]),
-            self.tag.eq(field["tag"][self._commit + 1]),
+            sequencer.push.eq(self.push),
+            sequencer.first.eq(field["first"][0]),
+            sequencer.second.eq(field["second"][0]),
+            sequencer.may_run_ahead.eq(self.may_run_ahead),
+            self.idle.eq(sequencer.idle),
+            table.read.eq(sequencer.valid[0]),
+            table.state.eq(field["state"][0]),
+            table.observation.eq(field["observation"][0]),
+            table.write.eq(sequencer.write),
+            table.written_state.eq(field["state"][at.commit]),
+            table.written_action.eq(Cat(bit[at.commit] for bit in self._column_bits)),
+            table.new_value.eq(back.new),
+            table.new_summary.eq(back.summary),
         ]
+        looked = Signal(config.bits, reset_less=True)
+        row, value, best = self._read(m, *self._update(m), looked)
+        self._rank(m, row)
+        self._answer(m, value, best, looked)
         return m
 
-    def _enqueue(self, m: Module, cell_read: int) -> None:
-        m.submodules.hazards = hazards = HazardDetector(
-            self._config,
-            row_window=self._window(self._fetched),
-            cell_window=self._window(cell_read),
+    def _one_hot(self, action: Value) -> Value:
+        return Cat(action == n for n in range(self._config.actions))
+
+    def _queue(self, m: Module) -> dict[str, Staged]:
+        """Keep each field from when it is given until it is wanted. One of no bits is 0."""
+        sequencer, wanted = self.sequencer, self._stages.wanted
+        pushed = Staged(m, self.push, PUSH, "pushed", clear=0)
+        tail, cursor = (
+            Staged(m, sequencer.tail, PUSH, "tail"),
+            Staged(m, sequencer.cursor, 0, "slot"),
+        )
+        fields, groups = {}, defaultdict(list)
+        for name, member in self.entry.shape():
+            if member.width:
+                groups[wanted[name]].append(name)
+            else:
+                fields[name] = Staged(m, Const(0), 0, name)
+        for stage, names in groups.items():
+            (due,) = {self._due[name] for name in names}
+            given = {name: self.entry[name] for name in names}
+            (words,) = lut_memory(
+                m, f"queue{stage}", Cat(given.values()), pushed[due], tail[due], [cursor[stage]]
+            )
+            view = data.StructLayout({name: value.shape() for name, value in given.items()})(words)
+            fields |= {name: Staged(m, view[name], stage, name) for name in names}
+        return fields
+
+    def _read(
+        self, m: Module, writers: list[Value], early: Value, looked: Value
+    ) -> tuple[list[Staged], Staged, Staged]:
+        """The row and the summary that the entry reads, with every write that it may see."""
+        config, at, field, table = self._config, self._stages, self._field, self.table
+        states, back = field["state"], self._back
+        words = pieces(table.row.as_value(), config.bits)
+        value, best = table.summary.value.as_unsigned(), table.summary.best
+        instead = (field["second"][FETCHED], looked) if makes_pairs(config) else None
+        if not config.waits:
+            misses = [
+                same_state(m, field["state"][0][:KEY_BITS], states, distance, "same_row")
+                | same_state(m, field["observation"][0][:KEY_BITS], states, distance, "reached")
+                for distance in range(1, at.commit + 1)
+            ]
+            m.d.comb += self.sequencer.misses.eq(registered(m, Cat(misses), "missed"))
+            value = Staged(m, value, 1, "value")[FETCHED]
+            return (
+                [Staged(m, word, 1, f"word{n}") for n, word in enumerate(words)],
+                Staged(m, Mux(*instead, value) if instead else value, FETCHED, "future"),
+                Staged(m, best, 1, "best"),
+            )
+
+        rows, summaries = (
+            Forwarding(
+                m, field[name][0], states, writers, name, window=at.commit, reach=reach, unless=off
+            )
+            for name, reach, off in [
+                ("state", at.row_reach, Const(0)),
+                ("observation", at.reach, field["second"][1]),
+            ]
         )
         m.d.comb += [
-            hazards.valid.eq(self.push),
-            hazards.state.eq(self.transition.state),
-            hazards.action.eq(self.transition.action),
-            hazards.observation.eq(self.transition.observation),
-            self._sequencer.push.eq(self.push),
-            self._sequencer.matches.eq(hazards.matches),
+            self.sequencer.misses.eq(Cat(summaries.misses)),
+            self.sequencer.row_misses.eq(Cat(rows.misses)),
         ]
 
-    def _dequeue(self, m: Module, stage: int, *names: str) -> dict[str, Staged]:
-        """Queue these fields of each transition, and read them out in time for `stage`."""
-        layout = data.StructLayout({name: self.transition[name].shape() for name in names})
-        port = ring_memory(
-            m,
-            f"queue_for_stage{stage}",
-            Cat(self.transition[name] for name in names),
-            push=self.push,
-            slot=self._sequencer.push_slot,
-        )
-        m.d.comb += port.addr.eq(self._sequencer.slots[stage - 1])
-        return {name: Staged(m, layout(port.data)[name], stage, name) for name in names}
+        def results(result: Value, name: str) -> dict[int, Value]:
+            line = Staged(m, result.as_unsigned(), at.commit, name)
+            return {stage: line[stage] for stage in (at.commit, at.commit + 1)}
 
-    def _write_back(self, m: Module, old: Staged, update: Staged, clipped: Staged) -> None:
-        bank, sequencer, stage, commit = self._bank, self._sequencer, self._exact, self._commit
-        m.submodules.write_back = back = WriteBack(
-            bits=self._config.bits, exact_bits=len(self._step.result)
+        new, greatest = results(back.new, "new"), results(back.summary.value, "greatest")
+        if config.short_pipeline:
+            rival = self._rivals[at.exact - 1][: config.bits].as_signed()
+            new[at.exact], greatest[at.exact] = early_results(m, early, rival)
+        row = [
+            rows.carry(word, new, f"word{n}", only=bit)
+            for n, (word, bit) in enumerate(zip(words, self._column_bits, strict=True))
+        ]
+        return (
+            row,
+            summaries.carry(value, greatest, "future", instead=instead),
+            summaries.carry(best, results(back.summary.best, "new_best"), "best"),
         )
-        falling = Staged(m, self._discount.result[-1], self._td_error, "falling")
+
+    def _rank(self, m: Module, row: list[Staged]) -> None:
+        """Take the old value from the row, and find the best of the others beside the DSPs."""
+        field, stage, tree = self._field, self._stages.rank, self._tree
+        column = field["column" if self._config.sarsa else "action"][FETCHED]
+        others = ~self._one_hot(field["action"][stage - 1])
+        others = Mux(field["searches"][stage - 1], field["allowed"][stage - 1], others)
         m.d.comb += [
-            back.mode.eq(bank.register(m, "write_filter")),
-            back.update.eq(update[stage]),
-            back.old.eq(old[stage]),
-            back.exact.eq(self._step.result),
-            back.falling.eq(falling[stage]),
+            self.old.eq(chosen_from(column, [word[FETCHED] for word in row])),
+            tree.values.eq(Cat(word[stage] for word in row)),
+            tree.allowed.eq(registered(m, others, "others")),
+        ]
+
+    def _update(self, m: Module) -> tuple[list[Value], Value]:
+        """`new_value` and the write filter. Returns which stages may write, and the new value."""
+        config, bank, at, field = self._config, self._bank, self._stages, self._field
+        sequencer, back, window = self.sequencer, self._back, bank.windows["q"]
+        m.submodules.td_error = discount = self.discount
+        m.submodules.new_value = step = self.step
+
+        given = FETCHED + 1
+        error = Staged(m, field["reward"][given] - self._old[given], given, "error")
+        # The bus's entry is an update at a rate of 0, which brings the row's summary up to date.
+        # From the queue it is gated, or Yosys would make the DSP's register part of that RAM.
+        alpha = Mux(field["bus"][at.error], 0, bank.values["alpha"][RATE_SPARE_BITS:])
+        if config.decay:
+            alpha = gated(field["alpha"][at.error], ~field["bus"][at.error])
+        old = Mux(self.storing, window.wdata.as_signed(), self._old[at.error])
+        old_line = computed(m, old, at.error, "kept", keep=True)
+        exact = Staged(m, step.result, at.error + step.latency, "exact")
+        falling = Staged(m, discount.result[-1], at.error, "falling")
+        gamma = bank.register(m, "gamma")[RATE_SPARE_BITS:]
+        # Yosys leaves a register that has constant bits outside its DSP, so these zeros are not.
+        due = FETCHED + discount.addend_delay
+        unused = field["bus"][due]
+        m.d.comb += [
+            discount.x.eq(self.future),
+            discount.rate.eq(Mux(field["terminated"][FETCHED], 0, gamma)),
+            discount.addend.eq(
+                Cat(unused.replicate(guard_bits(config.bits)), error[due]).as_signed()
+            ),
+            step.x.eq(discount.result),
+            step.rate.eq(alpha),
+            step.addend.eq(old_line[at.error + step.addend_delay]),
+        ]
+
+        mode = bank.register(m, "write_filter")
+        learns = Staged(m, self.learn & ~field["first"][0] & ~field["bus"][0], 0, "learns")
+        update = Staged(m, learns[FETCHED] & field["moved"][FETCHED], FETCHED, "update")
+        barred = falling[at.error + 1] & (mode == WriteFilter.INCREASE)
+        may = Staged(m, update[at.error + 1] & ~barred, at.error + 1, "may_write")
+        must = self.storing | (update[at.exact - 1] & (mode == WriteFilter.OFF))
+        m.d.comb += [
+            back.old.eq(old_line[at.exact - 1]),
+            back.exact.eq(exact[at.exact]),
+            back.falling.eq(falling[at.exact]),
+            back.rivals.eq(self._rivals[at.exact - 1]),
+            back.may_write.eq(may[at.exact]),
+            back.must_write.eq(registered(m, must, "must_write")),
+            back.action.eq(Cat(bit[at.exact] for bit in self._column_bits)),
             sequencer.wants_write.eq(back.wanted),
-            self._table.write.eq(sequencer.write),
-            self._table.write_value.eq(back.new),
         ]
-        for counter, amount in {
-            "updates": update[commit],
-            "writes": back.wanted,
-            "saturations": update[commit] & (back.saturated | clipped[commit]),
-        }.items():
-            bank.count(m, counter, registered(m, amount, f"for_{counter}"), when=self.committed)
+
+        valid, bus = sequencer.valid[at.commit], field["bus"][at.commit]
+        updated = valid & update[at.commit]
+        m.d.comb += [
+            self.committed.eq(valid & ~bus & ~field["first"][at.commit]),
+            window.ready.eq(valid & bus),
+            window.rdata.eq(back.new),
+        ]
+        bank.count(m, "updates", updated)
+        bank.count(m, "writes", sequencer.write & ~bus)
+        bank.count(m, "saturations", updated & (back.saturated | field["clipped"][at.commit]))
+
+        writers = [Const(0), sequencer.valid[1] & learns[1]]
+        for stage in range(1, at.commit if config.waits else 0):
+            known = next(line for line in (may, update, learns) if line.stage <= stage)
+            writers.append(Signal(name=f"writer{stage + 1}"))
+            m.d.sync += writers[-1].eq(sequencer.moves(stage) & known[stage])
+        return writers, step.result
+
+    def _answer(self, m: Module, value: Staged, best: Staged, looked: Signal) -> None:
+        """Choose the next action, and leave a first entry's finding for the second."""
+        config, at, field, sequencer = self._config, self._stages, self._field, self.sequencer
+        m.d.comb += self.future.eq(value[FETCHED])
+        if at.looked > FETCHED or config.best_value:
+            # The enable keeps Yosys from merging this register with the DSP's own.
+            with m.If(sequencer.valid[FETCHED]):
+                later = registered(m, self.future.as_unsigned(), "best_value")
+            value.extend(later)
+        if config.masks:
+            searches, tree = field["searches"][at.looked], self._tree
+            greatest = Mux(searches, tree.value.as_unsigned(), value[at.looked])
+            value = Staged(m, greatest, at.looked, "allowed_value")
+            best = Staged(m, Mux(searches, tree.best, best[at.looked]), at.looked, "allowed_best")
+        if makes_pairs(config):
+            followed = self._old[at.looked].as_unsigned()
+            found = Mux(field["follows"][at.looked], followed, value[at.looked])
+            with m.If(sequencer.valid[at.looked]):
+                m.d.sync += looked.eq(found)
+
+        m.submodules.tie_break = tie_break = TieBreak(actions=config.actions)
+        stage = at.answered - 1
+        start = stage - tie_break.latency
+        asks = ~field["second"][stage - 1] & ~field["bus"][stage - 1]
+        m.d.comb += [
+            tie_break.best.eq(best[start]),
+            tie_break.pick.eq(field["pick"][start]),
+            self.about_to_answer.eq(sequencer.moves(stage - 1) & asks),
+        ]
+        m.d.sync += [self.answering.eq(self.about_to_answer), self.answered.eq(self.answering)]
+        answer = {
+            "action": Mux(field["forced"][stage], field["answer"][stage], tie_break.index),
+            "value": value[stage] if config.best_value else 0,
+            "tag": field["tag"][stage],
+        }
+        with m.If(self.answering):
+            answer = {name: registered(m, each, f"last_{name}") for name, each in answer.items()}
+        m.d.comb += [getattr(self, name).eq(each) for name, each in answer.items()]

@@ -1,135 +1,107 @@
-"""The Q-matrix, in two dual-port block RAMs."""
+"""The Q-table, once, by rows; and beside it a summary of each row."""
 
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Module, Mux, Shape, Signal, Value, signed
-from amaranth.lib import data, memory, wiring
+from amaranth import Cat, Module, Shape, Signal, Value, signed
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.table import initialised, ram_style
-from qfpga.hdl.common.shallow import equal_pieces, kept
 from qfpga.hdl.common.staged import registered
 from qfpga.spec.tabular.config import TabularConfig
 
-_BITS_FOR_ONE_STROBE = 1 << 18
-"""A larger table has so many write pins that each copy gets a strobe of its own."""
+
+def summary_layout(config: TabularConfig) -> data.StructLayout:
+    """A row's greatest value, and a bit for each action that has it."""
+    return data.StructLayout({"value": signed(config.bits), "best": config.actions})
 
 
 class QTable(wiring.Component):
-    """Two copies that take the same writes: one is read by rows, the other by cells.
+    """Two RAMs that are written together. What a read returns in that clock is never used.
 
-    What a read returns in the clock of a write to the same place is never used.
+    Parameters
+    ----------
+    words:
+        The table at configuration, by state and action.
 
     Members
     -------
-    row_state, row:
-        Every action's value in a state, `read_latency` clocks later.
-    cell_address, cell:
-        One value, addressed by `Cat(state, action)`, as late. The bus reads back through this port.
-    write, write_address, write_value:
-        Seen by reads that start more than `write_latency` clocks later. A short pipeline forwards
-        writes round the RAMs, which takes two clocks off that.
+    read, state, row, observation, summary:
+        The row of one state and the summary of another, late in the next clock.
+    write, written_state, written_action, new_value, new_summary:
+        One cell, whose action has a bit of its own, and its row's summary.
     """
 
-    row_state: Signal
+    read: Signal
+    state: Signal
     row: data.View
-    cell_address: Signal
-    cell: Signal
+    observation: Signal
+    summary: data.View
     write: Signal
-    write_address: Signal
-    write_value: Signal
+    written_state: Signal
+    written_action: Signal
+    new_value: Signal
+    new_summary: data.View
 
-    read_latency = 2
-
-    def __init__(self, config: TabularConfig, bank: RegisterBank) -> None:
-        self._config, self._bank = config, bank
-        self.write_latency = -1 if config.short_pipeline else 1
-        word, cell_bits = signed(config.bits), config.state_bits + config.action_bits
+    def __init__(self, config: TabularConfig, words: NDArray[np.int64]) -> None:
+        self._config, self._words = config, words
         super().__init__(
             {
-                "row_state": In(config.state_bits),
-                "row": Out(data.ArrayLayout(word, config.actions)),
-                "cell_address": In(cell_bits),
-                "cell": Out(word),
+                "read": In(1),
+                "state": In(config.state_bits),
+                "row": Out(data.ArrayLayout(signed(config.bits), config.actions)),
+                "observation": In(config.state_bits),
+                "summary": Out(summary_layout(config)),
                 "write": In(1),
-                "write_address": In(cell_bits),
-                "write_value": In(word),
+                "written_state": In(config.state_bits),
+                "written_action": In(config.actions),
+                "new_value": In(signed(config.bits)),
+                "new_summary": In(summary_layout(config)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        config, bank, window = self._config, self._bank, self._bank.windows["q"]
-        words = window.words()
-        by_state = words.reshape(config.actions, -1).T
-        m.submodules.cells = cells = self._memory(window.shape, words)
-        m.submodules.rows = rows = self._memory(self.row.shape(), by_state)
+        config = self._config
+        words = np.zeros((1 << config.state_bits, config.actions), np.int64)
+        words[: config.states] = self._words
+        # The best actions are stored inverted, so that a table of zeros has a summary of zeros.
+        value = words.max(axis=1)
+        worse = (words < value[:, None]).astype(object) @ [1 << n for n in range(config.actions)]
+        packed = worse << config.bits | (value & (1 << config.bits) - 1).astype(object)
 
-        writing = Signal()
-        m.d.sync += writing.eq(self.write | window.write)
-        writing_row: Value = writing
-        if window.depth * config.bits > _BITS_FOR_ONE_STROBE:
-            rows_idle = Signal(init=1)  # inverted, or the synthesizer would merge the two
-            m.d.sync += rows_idle.eq(~(self.write | window.write))
-            writing_row = ~rows_idle
-        address = Mux(bank.writing, window.address, self.write_address)
-        address = registered(m, address, "written_address")
-        value = Mux(bank.writing, window.wdata, self.write_value.as_unsigned())
-        value = registered(m, value, "written_value")
-        state, action = address[: config.state_bits], address[config.state_bits :]
-        cell_write, row_write = cells.write_port(), rows.write_port(granularity=1)
-        cell_read, row_read = cells.read_port(), rows.read_port()
+        rows, row = self._ram(m, "rows", self.row.shape(), words, self.state)
+        width = len(self.summary.as_value())
+        summaries, summary = self._ram(m, "summaries", width, packed, self.observation)
+        cell, whole = rows.write_port(granularity=1), summaries.write_port()
         m.d.comb += [
-            cell_write.en.eq(writing),
-            cell_write.addr.eq(address),
-            cell_write.data.eq(value),
-            row_write.en.eq(Cat(writing_row & (action == a) for a in range(config.actions))),
-            row_write.addr.eq(state),
-            row_write.data.eq(value.replicate(config.actions)),
-            cell_read.addr.eq(Mux(bank.reading, window.address, self.cell_address)),
-            row_read.addr.eq(self.row_state),
-        ]
-
-        cell, row = cell_read.data, row_read.data
-        if config.short_pipeline:
-            values = writing, value, registered(m, value, "last_value")
-            (cell,) = self._forwarded(m, [cell], self.cell_address, cell_write, *values)
-            row = Cat(self._forwarded(m, list(row), self.row_state, row_write, *values))
-        m.d.comb += [
-            self.cell.eq(registered(m, cell, "cell_word", keep=True)),
-            self.row.eq(registered(m, row, "row_words")),
-            window.rdata.eq(self.cell),
+            self.row.eq(row),
+            self.summary.value.eq(summary[: config.bits]),
+            self.summary.best.eq(~summary[config.bits :]),
+            cell.en.eq(self.written_action & self.write.replicate(config.actions)),
+            cell.addr.eq(self.written_state),
+            cell.data.eq(self.new_value.replicate(config.actions)),
+            whole.en.eq(self.write),
+            whole.addr.eq(self.written_state),
+            whole.data.eq(Cat(self.new_summary.value, ~self.new_summary.best)),
         ]
         return m
 
-    def _memory(self, shape: Any, words: NDArray[np.int64]) -> memory.Memory:
+    def _ram(
+        self, m: Module, name: str, shape: Any, words: NDArray[Any], address: Value
+    ) -> tuple[Any, Any]:
+        """A memory, and what it held at `address` a clock ago."""
         style = ram_style(len(words), Shape.cast(shape).width, self._config.lut_ram)
-        return initialised(shape, words, style)
-
-    def _forwarded(
-        self,
-        m: Module,
-        words: list[Value],
-        address: Value,
-        write: Any,
-        writing: Value,
-        value: Value,
-        last_value: Value,
-    ) -> list[Value]:
-        """The words that a read gave, with the two writes that it came too early to see."""
-        here, next_here = (
-            equal_pieces(m, address, written[: len(address)], "same").all().replicate(len(words))
-            for written in (write.addr, self.write_address)
-        )
-        if len(words) > 1:
-            next_here &= 1 << self.write_address[len(address) :]
-        missed = registered(m, here & write.en, "missed")
-        next_here = registered(m, next_here[: len(words)], "same_as_write")
-        missing = kept(m, next_here & writing.replicate(len(words)), "missing")
-        return [
-            Mux(missing[n], value, Mux(missed[n], last_value, word.as_unsigned()))
-            for n, word in enumerate(words)
-        ]
+        m.submodules[name] = ram = initialised(shape, words, style)
+        if style == "block":
+            port = ram.read_port()
+            m.d.comb += [port.en.eq(self.read), port.addr.eq(address)]
+        else:
+            # In LUTs an address has many loads, so the register comes before them.
+            port = ram.read_port(domain="comb")
+            with m.If(self.read):
+                address = registered(m, address, f"{name}_address", keep=True)
+            m.d.comb += port.addr.eq(address)
+        return ram, port.data

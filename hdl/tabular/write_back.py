@@ -1,77 +1,117 @@
-"""Saturation, and the write-back filter."""
+"""Saturation, the write filter, and the row's new summary."""
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
-from amaranth.lib import wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from qfpga.hdl.common.arithmetic import overflows, word_limit
-from qfpga.hdl.common.shallow import LUT_INPUTS, equal_pieces, kept, pieces
+from qfpga.hdl.common.arithmetic import less, overflows, word_limit
+from qfpga.hdl.common.shallow import LUT_INPUTS, all_pieces, equal_pieces, gated, kept, pieces
 from qfpga.hdl.common.staged import registered
-from qfpga.spec.tabular.registers import WriteFilter
+from qfpga.hdl.tabular.q_table import summary_layout
+from qfpga.spec.tabular.config import TabularConfig
+
+_EARLY_BITS = 9
 
 
 class WriteBack(wiring.Component):
-    """The paper's temp register: the new value waits beside the old one, and is compared with it.
+    """The paper's temp register: the new value is compared with the old one before it is written.
 
     Members
     -------
-    mode:
-        The `write_filter` setting.
-    update, old, exact, falling:
-        Whether this is an update at all; the value before it; the one after it, not yet saturated;
-        and whether its error was negative.
-    new, wanted, saturated:
-        One clock later, through some logic: the word, whether to write it, and whether it was held.
+    old, rivals:
+        A clock ahead: the value before the update, and the summary of the row's other actions.
+    exact, falling, action:
+        The value after it, not yet saturated; whether its error was negative; its action's bit.
+    may_write, must_write, wanted:
+        Write if the value changed; write in any case; and the verdict, in the same clock.
+    new, saturated, summary:
+        A clock later: the word, whether it was held at a limit, and the whole row's summary.
     """
 
-    mode: Signal
-    update: Signal
     old: Signal
     exact: Signal
     falling: Signal
-    new: Signal
+    rivals: data.View
+    may_write: Signal
+    must_write: Signal
     wanted: Signal
+    action: Signal
+    new: Signal
     saturated: Signal
+    summary: data.View
 
     latency = 1
 
-    def __init__(self, *, bits: int, exact_bits: int) -> None:
+    def __init__(self, config: TabularConfig, *, exact_bits: int) -> None:
         super().__init__(
             {
-                "mode": In(range(len(WriteFilter))),
-                "update": In(1),
-                "old": In(signed(bits)),
+                "old": In(signed(config.bits)),
                 "exact": In(signed(exact_bits)),
                 "falling": In(1),
-                "new": Out(signed(bits)),
+                "rivals": In(summary_layout(config)),
+                "may_write": In(1),
+                "must_write": In(1),
                 "wanted": Out(1),
+                "action": In(config.actions),
+                "new": Out(signed(config.bits)),
                 "saturated": Out(1),
+                "summary": Out(summary_layout(config)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        bits, old = len(self.old), self.old.as_unsigned()
-        # Saturating and then comparing would be too deep, so both candidates are compared at once.
+        bits = len(self.old)
         wrapped, limit = self.exact[:bits], word_limit(self.falling, bits)
-        over = registered(m, overflows(self.exact, bits), "over")
-        differs = _any_later(m, ~equal_pieces(m, wrapped, old, "same"), "differs")
-        # Every bit of the limit comes from one signal, which leaves a LUT five inputs to compare.
-        strays = Cat(piece.any() for piece in pieces(old ^ limit, LUT_INPUTS - 1))
-        short_of_limit = _any_later(m, kept(m, strays, "strays"), "short_of_limit")
-        changed = Mux(over, short_of_limit, differs)
+        over = kept(m, overflows(self.exact, bits), "over")
+        old = registered(m, self.old.as_unsigned(), "old", keep=True)
 
-        barred = self.falling & (self.mode == WriteFilter.INCREASE)
-        may = registered(m, self.update & ~barred, "may_write")
-        must = registered(m, self.update & (self.mode == WriteFilter.OFF), "must_write")
+        # Saturating and then comparing would be too deep, so the limits are weighed a clock ahead.
+        same = all_pieces(m, equal_pieces(m, wrapped, old, "same_pieces"), "same")
+        stays = registered(m, _at_a_limit(m, self.old, "old"), "at_limit")
+        stays &= old[-1] == self.falling
+        anyway = kept(m, self.must_write | (self.may_write & over & ~stays), "writes_anyway")
+        if_changed = kept(m, self.may_write & ~over, "writes_if_changed")
+        rival = registered(m, self.rivals.value, "rival", keep=True)
+        best = registered(m, self.rivals.best, "rival_best", keep=True)
+        extreme = _at_a_limit(m, self.rivals.value, "rival")
+        greatest = registered(m, extreme & ~self.rivals.value[-1], "rival_greatest")
+        least = registered(m, extreme & self.rivals.value[-1], "rival_least")
+        # A saturated word may only equal a rival that the exact value passed, or fell short of.
+        leads, level = less(rival, self.exact), ~less(self.exact, rival) | least
+        best = gated(best, ~leads | greatest) | gated(self.action, level)
+        new = kept(m, Mux(over, limit, wrapped), "word")
+        value = Mux(leads, new, rival.as_unsigned())
         m.d.comb += [
-            self.new.eq(Mux(over, registered(m, limit, "limit"), registered(m, wrapped, "word"))),
-            self.wanted.eq(kept(m, must | (may & changed), "passes")),
-            self.saturated.eq(over),
+            self.wanted.eq(anyway | (if_changed & ~same.all())),
+            self.new.eq(registered(m, new, "new_word", keep=True)),
+            self.saturated.eq(registered(m, over, "held")),
+            self.summary.value.eq(registered(m, value, "new_value", keep=True)),
+            self.summary.best.eq(registered(m, best, "new_best")),
         ]
         return m
 
 
-def _any_later(m: Module, bits: Value, name: str) -> Value:
-    """`bits.any()`, a clock later. Yosys splits a six-input OR, so four go to a register."""
-    return registered(m, Cat(part.any() for part in pieces(bits, 4)), name).any()
+def _at_a_limit(m: Module, word: Value, name: str) -> Value:
+    """Whether every other bit of a signed word differs from its sign."""
+    parts = pieces(word[:-1], LUT_INPUTS - 2)
+    return kept(m, Cat(Mux(word[-1], ~p.any(), p.all()) for p in parts), f"{name}_limit").all()
+
+
+def early_results(m: Module, exact: Value, rival: Value) -> tuple[Value, Value]:
+    """The new word and its row's greatest value, a clock after the DSP's adder gives `exact`.
+
+    That is a clock before `WriteBack` has them. The adder leaves time to compare only pieces.
+    """
+    bits, leads = len(rival), Const(0)
+    for at in range(0, bits, _EARLY_BITS):
+        ours, theirs = exact[at:].as_signed(), rival[at:].as_signed()
+        if at + _EARLY_BITS < bits:
+            ours, theirs = ours[:_EARLY_BITS], theirs[:_EARLY_BITS]
+        below = registered(m, less(ours, theirs), "early_below")
+        leads = registered(m, less(theirs, ours), "early_above") | (leads & ~below)
+    over = registered(m, overflows(exact, bits), "early_over")
+    word = registered(m, exact, "early_word", keep=True)
+    new = kept(m, Mux(over, word_limit(word[-1], bits), word[:bits]), "early_new")
+    rival = registered(m, rival.as_unsigned(), "early_rival", keep=True)
+    return new, Mux(kept(m, leads, "early_leads"), new, rival)

@@ -77,6 +77,13 @@ def both_saturation_limits(pair: TabularPair, count: int) -> None:
         assert pair.compare()["saturations"] > 0
         assert limit in pair.model.tables["q"][pair.pool]
 
+        # Words that were held at a limit tie with each other.
+        pair.write(source=Source.LIVE, q=pair.in_pool("q", limit), last_live_walker=0)
+        beats = pair.beats(count // 8, states=2)
+        beats["reward"] = limit
+        pair.feed(beats)
+        pair.compare()
+
 
 def ties_from_seed_zero(pair: TabularPair, count: int) -> None:
     pair.settle(
@@ -92,7 +99,9 @@ def ties_from_seed_zero(pair: TabularPair, count: int) -> None:
     pair.write(learn=0, epsilon=rate_word(1))
     assert set(pair.feed(beats)["action"]) == {0}
     pair.write(q=pair.in_pool("q", pair.rng.integers(-1, 1, pair.pool_pairs)))
-    pair.feed(pair.beats(count // 2))
+    for last in 0, 1, pair.config.walkers - 1:
+        pair.write(last_live_walker=min(last, pair.config.walkers - 1))
+        pair.feed(pair.beats(count // 4))
     assert pair.compare()["updates"] == 0
 
 
@@ -149,6 +158,24 @@ def on_chip(pair: TabularPair, count: int) -> None:
         pair.compare()
 
 
+def few_walkers_on_chip(pair: TabularPair, count: int) -> None:
+    """They take their answers before their updates commit, and a lone one as they are chosen."""
+    config = pair.config
+    pair.load_random_problem()
+    for n, walkers in enumerate([1, 1, 1, 2, 8]):
+        pair.settle(
+            source=Source.CHIP,
+            rule=pair.rules[-(n % 3 == 2)],
+            time_limit=min(4, (1 << config.age_bits) - 1),
+            last_walker=min(walkers, config.walkers) - 1,
+            walker=min(n // 2, config.walkers - 1),
+            random_first=n % 2,
+        )
+        for updates in count // 8, 2:
+            pair.run(updates)
+        pair.compare()
+
+
 def sampler(pair: TabularPair, count: int) -> None:
     """A little of every source that the build has, with few words across the bus."""
     config = pair.config
@@ -176,8 +203,9 @@ STREAMED: list[Case] = [
     live_loop,
     bad_beats,
 ]
+ON_CHIP: list[Case] = [on_chip, few_walkers_on_chip]
 
 
 def cases(config: TabularConfig) -> list[Case]:
     """The cases that apply to this build."""
-    return [*(STREAMED if config.streams else []), *([on_chip] if config.outcomes else [])]
+    return [*(STREAMED if config.streams else []), *(ON_CHIP if config.outcomes else [])]

@@ -114,6 +114,7 @@ class TabularPair(Pair):
         beats["flags"] = BeatFlag.NEXT_ACTION
         for flag in BeatFlag.FIRST, BeatFlag.TERMINATED, BeatFlag.TRUNCATED, BeatFlag.APPLIED:
             beats["flags"][rng.random(count) < 0.07] |= np.uint8(flag)
+        beats["flags"][rng.random(count) < 0.3] |= np.uint8(BeatFlag.RECORDED)
         return beats
 
     def load_random_problem(self) -> None:
@@ -122,10 +123,17 @@ class TabularPair(Pair):
         tables = {}
         for k in range(config.outcomes):
             tables[f"outcome_{k}"] = 2 * rng.choice(self.pool, pairs) + (rng.random(pairs) < 0.1)
-            tables[f"reward_{k}"] = self.words(pairs, spare_bits=4)
+            if config.palette:
+                tables[f"outcome_{k}"] <<= config.palette_bits
+                tables[f"outcome_{k}"] += rng.integers(config.palette, size=pairs)
+            else:
+                tables[f"reward_{k}"] = self.words(pairs, spare_bits=4)
             if k:
                 tables[f"threshold_{k}"] = rng.integers(1 << 16, size=pairs)
+        if config.palette:
+            self.write(rewards=self.words(1 << config.palette_bits, spare_bits=4))
         if config.start_table:
+            self.write(start_threshold=0)
             tables["start_threshold"] = rng.integers(1 << 16, size=len(self.pool))
             tables["start_alias"] = rng.choice(self.pool, len(self.pool))
         self.write(

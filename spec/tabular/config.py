@@ -35,6 +35,11 @@ WIDE_BEAT = np.dtype(
 """For more than 16 actions: 256 bits, with the mask after the other fields."""
 
 
+def guard_bits(bits: int) -> int:
+    """Fraction bits that an update's error keeps below the table's last: what fits a DSP."""
+    return min(max(23 - bits, 0), 7)
+
+
 @dataclass(frozen=True, kw_only=True)
 class TabularConfig(CoreConfig):
     kind = "tabular"
@@ -54,6 +59,9 @@ class TabularConfig(CoreConfig):
     age_bits: int = size(AGE_BITS, 1, AGE_BITS, "Bits of the on-chip time limit.")
     lut_ram: int = size(0, 0, 512, "LUTs worth spending on a table to save one 18-kbit block RAM.")
     deep_pipeline: bool = option(False, "With several outcomes too: a higher clock, more stalls.")
+    palette: int = size(0, 0, 256, "Distinct on-chip rewards; 0 keeps one for each outcome.")
+    best_value: bool = option(False, "The state's best value in each answer.")
+    mixed: bool = option(False, "Recorded transitions among the live beats, by a flag.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,8 +75,13 @@ class TabularConfig(CoreConfig):
                 f"these tables have {words:,} words, past the limit of {MOST_WORDS:,}; "
                 "take fewer lanes, states, actions or outcomes"
             )
-        if self.masks and not self.streams:
-            raise QfpgaError("masks arrive on the streams, so they cannot be left out")
+        for name in "masks", "best_value", "mixed":
+            if getattr(self, name) and not self.streams:
+                raise QfpgaError(f"{name} needs the streams, so they cannot be left out")
+        if self.palette and not self.outcomes:
+            raise QfpgaError("a palette holds on-chip rewards, so outcomes must be 1 or more")
+        if self.beat_registers and self.answer.itemsize > 4:
+            raise QfpgaError("with beat_registers, best_value needs words of 16 bits or fewer")
         if self.outcomes and not self.start_table and self.states != 1 << self.state_bits:
             raise QfpgaError(f"with no start table, states must be a power of two: {self.states}")
 
@@ -81,9 +94,22 @@ class TabularConfig(CoreConfig):
         return (self.actions - 1).bit_length()
 
     @property
+    def palette_bits(self) -> int:
+        return max((self.palette - 1).bit_length(), 1) if self.palette else 0
+
+    @property
+    def waits(self) -> bool:
+        """Whether an update can wait for another, and be handed its result.
+
+        Only noise keeps a table writing, so a build that can meet none does without.
+        """
+        return self.streams or self.outcomes > 1
+
+    @property
     def short_pipeline(self) -> bool:
-        """A stochastic problem writes at nearly every update, so it stalls less in a short one."""
-        return self.outcomes > 1 and not self.deep_pipeline
+        """A stochastic problem writes at nearly every update, so it gets results a clock sooner."""
+        fits = self.bits <= 24 and self.actions <= 8 and not self.masks
+        return self.outcomes > 1 and fits and not self.deep_pipeline
 
     @property
     def agents(self) -> int:
@@ -95,4 +121,7 @@ class TabularConfig(CoreConfig):
 
     @property
     def answer(self) -> np.dtype[np.void]:
-        return ANSWER
+        if not self.best_value:
+            return ANSWER
+        value = [("value", "<i2")] if self.bits <= 16 else [("reserved", "<u2"), ("value", "<i4")]
+        return np.dtype([*ANSWER.descr, *value])

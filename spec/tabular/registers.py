@@ -88,16 +88,26 @@ def _windows(config: TabularConfig) -> list[Window]:
     if not config.outcomes:
         return windows
     windows.append(Window("walker_age", walkers, config.age_bits, "Steps in its episode."))
+    if colours := config.palette and 1 << config.palette_bits:
+        windows.append(Window("rewards", (colours,), bits, "The palette of rewards.", signed=True))
     for k in range(config.outcomes):
         windows += [
             Window(
                 f"outcome_{k}",
                 pairs,
-                state_bits + 1,
-                f"Outcome {k}: twice the next state, plus 1 if it ends the episode.",
-                below=2 * states,
+                state_bits + 1 + config.palette_bits,
+                f"Outcome {k}: twice the next state, plus 1 if it ends the episode"
+                + (f"; times {colours}, plus its reward's place in `rewards`." if colours else "."),
+                below=2 * states << config.palette_bits,
             ),
-            Window(f"reward_{k}", pairs, bits, f"The reward of outcome {k}.", signed=True),
+            Window(
+                f"reward_{k}",
+                pairs,
+                bits,
+                f"The reward of outcome {k}.",
+                signed=True,
+                present=not colours,
+            ),
             Window(
                 f"threshold_{k}",
                 pairs,

@@ -6,17 +6,14 @@ and its verdict says so. Each cover must be reached by some run, so that no proo
 """
 
 import re
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from unittest.mock import patch
 
 from amaranth import Cat, ClockSignal, Instance, Module, Mux, ResetSignal, Signal
 from amaranth.lib import wiring
 
-from qfpga.hdl.bus.streams import AnswerQueue
+from qfpga.hdl.bus.core import Core
 from qfpga.hdl.cores import build_core
-from qfpga.hdl.tabular import admission, agent, sequencer
 from qfpga.sim.simulators import installed
 from qfpga.synth.cache import run_tool
 from qfpga.synth.verilog import to_verilog
@@ -38,27 +35,6 @@ delete t:$scopeinfo
 write_aiger -zinit -map proof.map proof.aig
 """
 _NO_RESET = "delete -input w:aresetn; connect -nounset -set aresetn 1'b1"
-
-
-@contextmanager
-def short_queues():
-    """Build cores with a queue of 4 transitions and one of 8 answers, in place of 32 each.
-
-    The invariant must relate every pair of slots, which for 32 of them takes too long to find.
-    """
-    construct = AnswerQueue.__init__
-
-    def short(self, **sizes):
-        construct(self, **sizes)
-        self._slot_bits = 3
-
-    with ExitStack() as patches:
-        patches.enter_context(patch.object(AnswerQueue, "__init__", short))
-        for module in admission, agent, sequencer:
-            for name, value in {"SLOT_BITS": 2, "QUEUE_DEPTH": 4}.items():
-                if hasattr(module, name):
-                    patches.enter_context(patch.object(module, name, value))
-        yield
 
 
 class Proof:
@@ -127,9 +103,12 @@ class Proof:
     def cover(self, name, happens):
         self.covers[name] = ~ResetSignal() & happens
 
-    def core(self, config, image=None, *, autostart=False):
+    def core(self, config, image=None, *, autostart=False, agent=None):
         """The ports of a core's Verilog, from the writer that `qfpga generate` uses."""
-        core = build_core(config, image, autostart)
+        if agent is None:
+            core = build_core(config, image, autostart)
+        else:
+            core = Core(config, agent, image, autostart=autostart)
         self._verilog = to_verilog(core, "core_under_proof")
         ports = core.signature.create(path=("core",))
         connections = [

@@ -73,10 +73,10 @@ def streams(config, *, clocks):
     return proof
 
 
-def answer_queue():
+def answer_queue(*, slots):
     """Whatever `m_axis` does, each answer comes out once, unchanged and in its place."""
     proof, in_flight = Proof(resets=True), 2
-    proof.m.submodules.queue = queue = AnswerQueue(actions=2, in_flight=in_flight)
+    proof.m.submodules.queue = queue = AnswerQueue(actions=2, in_flight=in_flight, slots=slots)
     out = queue.m_axis
     take, arrive = Signal(), Signal()
     coming = proof.counter("coming", in_flight, up=take, down=arrive)
@@ -87,8 +87,10 @@ def answer_queue():
         queue.action.eq(proof.free("action")),
     ]
     given = steady(proof, "m_axis", out.tvalid, out.tready, out.tdata)
+    # An answer can leave in the clock in which it arrives, so the monitor looks a clock late.
+    given, offered, came_out = (proof.past(value) for value in (given, out.tvalid, out.tdata[0]))
     held, due, action = proof.follow("answer", 15, arrive, given, queue.action)
-    proof.claim("nothing comes out that did not go in", held.any(), when=out.tvalid)
-    proof.claim("an answer comes out in its turn", out.tdata[0] == action, when=due)
+    proof.claim("nothing comes out that did not go in", held.any(), when=offered)
+    proof.claim("an answer comes out in its turn", came_out == action, when=due)
     proof.cover("a full queue holds beats back", ~queue.room & (held > in_flight))
     return proof

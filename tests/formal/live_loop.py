@@ -3,22 +3,27 @@
 from amaranth import Cat, Signal
 
 from qfpga.hdl.bus.streams import beat_field
-from qfpga.hdl.common.argmax import ArgMax
+from qfpga.hdl.common.argmax import ArgMax, BestSet, TieBreak
 from qfpga.hdl.common.policy import Pick
 from qfpga.spec.beats import ANSWER
 from qfpga.spec.regmap import Source
 from tests.formal.engine import Proof
 
 
+def _live_core(config, image):
+    proof, agent = Proof(), image.pop("agent", None)
+    core = proof.core(config, {"source": Source.LIVE, **image}, autostart=True, agent=agent)
+    proof.m.d.comb += core.m_axis.tready.eq(1)
+    return proof, core
+
+
 def _closed_loop(config, image):
     """An environment that waits for each answer before it sends any next beat, good or bad."""
-    proof = Proof()
-    core = proof.core(config, {"source": Source.LIVE, **image}, autostart=True)
+    proof, core = _live_core(config, image)
     beats, answers = core.s_axis, core.m_axis
     waiting = Signal()
     payload = Cat(beats.tdata, beats.tlast)
     taken = proof.offer("beat", beats.tvalid, beats.tready, payload, when=~waiting)
-    proof.m.d.comb += answers.tready.eq(1)
     proof.m.d.sync += waiting.eq(taken | waiting & ~answers.tvalid)
     return proof, core, taken, waiting
 
@@ -31,6 +36,24 @@ def answers_in_time(config, bound, *, clocks=None, **image):
     proof.m.d.sync += age.eq(Cat(1, age) & pending.replicate(bound))
     proof.claim(f"every beat is answered within {bound} clocks", ~age[-1], clocks=clocks)
     proof.cover("a beat is answered", core.m_axis.tvalid)
+    return proof
+
+
+def answers_on_time(config, latency, spacing, *, clocks, **image):
+    """Once the core has started, any beats that are at least `spacing` clocks apart."""
+    proof, core = _live_core(config, image)
+    beats, started, recent = core.s_axis, Signal(), Signal(spacing - 1)
+    proof.m.d.sync += [started.eq(started | beats.tready), recent.eq(Cat(beats.tvalid, recent))]
+    proof.m.d.comb += [
+        beats.tvalid.eq(started & ~recent.any() & proof.free("offer")),
+        beats.tdata.eq(proof.free("beat", len(beats.tdata))),
+    ]
+    due = proof.past(beats.tvalid, latency)
+    proof.claim("every beat is taken at once", beats.tready, when=beats.tvalid, clocks=clocks)
+    proof.claim(
+        f"and answered in exactly {latency} clocks", core.m_axis.tvalid == due, clocks=clocks
+    )
+    proof.cover("two answers come as closely as they can", due & proof.past(due, spacing))
     return proof
 
 
@@ -52,7 +75,7 @@ def masks_are_obeyed(config, *, clocks, **image):
 
 
 def choices_are_allowed(actions):
-    """The only two blocks that choose an action, in both cores, with any values and random bits."""
+    """The blocks that choose an action, in both cores, with any values and random bits."""
     proof = Proof()
     allowed = proof.free("allowed", actions)
     pick = Pick(actions=actions, masked=True)
@@ -65,8 +88,20 @@ def choices_are_allowed(actions):
         tree.values.eq(proof.free("values", 3 * actions)),
         tree.pick.eq(proof.free("coins", len(tree.pick))),
     ]
-    for kind, block, action in ("random", pick, pick.action), ("greedy", tree, tree.index):
-        mask = proof.past(allowed, block.latency)
+    proof.m.submodules.best = best = BestSet(actions=actions, bits=3)
+    proof.m.submodules.ties = ties = TieBreak(actions=actions)
+    proof.m.d.comb += [
+        best.allowed.eq(allowed),
+        best.values.eq(tree.values),
+        ties.best.eq(best.best),
+        ties.pick.eq(tree.pick),
+    ]
+    for kind, latency, action in [
+        ("random", pick.latency, pick.action),
+        ("QHD greedy", tree.latency, tree.index),
+        ("tabular greedy", best.latency + ties.latency, ties.index),
+    ]:
+        mask = proof.past(allowed, latency)
         proof.claim(f"the {kind} action is allowed", mask.bit_select(action, 1), when=mask.any())
         proof.cover(f"the {kind} action is the last", (mask > 1) & (action == actions - 1))
     return proof

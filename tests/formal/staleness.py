@@ -1,112 +1,95 @@
-"""No committed tabular update used a stale value."""
+"""No committed tabular update, and no answer, used a stale value."""
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Array, Cat, Module, Mux, Signal, signed
 
 from qfpga.hdl.bus.bank import RegisterBank
-from qfpga.hdl.tabular import sequencer as sequencing
-from qfpga.hdl.tabular.hazards import HazardDetector
+from qfpga.hdl.tabular.entry import PUSH, entry_layout
 from qfpga.hdl.tabular.learner import Learner
+from qfpga.hdl.tabular.sequencer import Sequencer
+from qfpga.hdl.tabular.stages import FETCHED, Stages
 from qfpga.spec.cores import register_map
+from qfpga.spec.tabular.registers import WriteFilter
 from tests.formal.engine import Proof
 
 
-def whole_learner(config, *, clocks, full_rate):
-    """Any transitions, at any time or, with `full_rate`, in every clock that has room for one.
+def whole_learner(config, *, depth, clocks):
+    """Any transitions at any time, whether the pipeline waits or runs ahead.
 
-    One cell of the table, which may be any, is shadowed by a register that takes each write at
-    once. What a committing update read of it, in its row or as its old value, must be the shadow.
+    The table of 2 x 2 cells is shadowed by registers that take each write at once. What a
+    committing update read, as its old value and as its row's summary, must be the shadow's.
     """
-    proof = Proof()
+    proof, at = Proof(), Stages.of(config)
     m = proof.m
-    m.submodules.learner = learner = Learner(config, RegisterBank(register_map(config)), tag_bits=1)
-    table, sequencer = learner._table, learner._sequencer
+    bank = RegisterBank(register_map(config), {"write_filter": WriteFilter.INCREASE})
+    due = {name: PUSH for name, _ in entry_layout(config)}
+    m.submodules.learner = learner = Learner(config, bank, due=due, depth=depth)
+    table, entry = learner.table, learner.entry
 
-    # Any result and any verdict of the filter may follow, whatever the arithmetic would say.
-    arithmetic = Module()
-    arithmetic.d.comb += learner._step.result.eq(proof.free("result", len(learner._step.result)))
-    learner._step.elaborate = lambda platform: arithmetic
+    # A new value of 0 or -1, and any sign of the error, whatever the arithmetic would say.
+    for name, block in ("error", learner.discount), ("result", learner.step):
+        arithmetic = Module()
+        arithmetic.d.comb += block.result.eq(proof.free(name).as_signed())
+        block.elaborate = lambda platform, arithmetic=arithmetic: arithmetic
 
     push = Signal()
-    depth = sequencing.QUEUE_DEPTH
     uncommitted = proof.counter("uncommitted", depth, up=push, down=learner.committed)
     m.d.comb += [
-        push.eq((1 if full_rate else proof.free("push")) & (uncommitted < depth)),
+        push.eq(proof.free("push") & (uncommitted < depth)),
         learner.push.eq(push),
-        learner.transition.eq(proof.free("transition", len(learner.transition.as_value()))),
+        learner.learn.eq(1),
+        learner.may_run_ahead.eq(proof.free("may_run_ahead")),
+        *(entry[name].eq(proof.free(name)) for name in ("state", "observation", "action", "moved")),
     ]
 
-    cell = proof.constant("watched", len(table.write_address))
-    state, action = cell[: config.state_bits], cell[config.state_bits :]
-    known, shadow = Signal(), Signal()
-    writes_cell = table.write & (table.write_address == cell)
-    with m.If(writes_cell):
-        m.d.sync += [known.eq(1), shadow.eq(table.write_value[0])]
+    shadow = [[Signal(signed(1), name=f"shadow{s}{a}") for a in range(2)] for s in range(2)]
+    for state, row in enumerate(shadow):
+        for action, cell in enumerate(row):
+            with m.If(table.write & (table.written_state == state) & table.written_action[action]):
+                m.d.sync += cell.eq(table.new_value)
+    own = [Array(column)[table.written_state] for column in zip(*shadow, strict=True)]
+    reached = proof.past(table.observation, at.commit)
+    low, high = (Array(column)[reached] for column in zip(*shadow, strict=True))
+    old, future = (proof.past(v[-1], at.commit - FETCHED) for v in (learner.old, learner.future))
+    # With a pick of 0, the lower action wins a tie.
+    chosen = proof.past(learner.action, at.commit - at.answered)
 
-    for what, asked, data, stage in [
-        ("row", table.row_state == state, table.row[action][0], learner._row),
-        ("old value", table.cell_address == cell, table.cell[0], learner._old),
-    ]:
-        lag = learner._commit - stage
-        uses = sequencer.commit & proof.past(asked, table.read_latency + lag) & known
-        proof.claim(
-            f"the {what} is the latest",
-            proof.past(data, lag) == shadow,
-            when=uses,
-            clocks=clocks,
-        )
-        proof.cover(f"an update's {what} was written before", uses & shadow)
+    claims = {
+        "the old value is the latest": old == Mux(table.written_action[1], *own[::-1])[0],
+        "the future is the latest": future == (low & high)[0],
+        "the answer is greedy on the latest values": chosen == (high > low),
+    }
+    for name, holds in claims.items():
+        proof.claim(name, holds, when=learner.committed, clocks=clocks)
+    proof.cover("an update reads a row that was written twice", learner.committed & future)
+    proof.cover("an update is issued again", learner.sequencer.flush)
     return proof
 
 
-def hazard_detector(config, *, window):
-    """No transition that reads what a recent one may write goes unmarked."""
-    proof = Proof()
-    hazards = HazardDetector(config, row_window=window, cell_window=window)
-    proof.m.submodules.hazards = hazards
-    for name in "valid", "state", "action", "observation":
-        port = getattr(hazards, name)
-        proof.m.d.comb += port.eq(proof.free(name, len(port)))
-    earlier = cell = Cat(hazards.state, hazards.action)
-    reads = []
-    for back in range(window):
-        kept = Signal(len(cell), name=f"back{back}")
-        with proof.m.If(hazards.valid):
-            proof.m.d.sync += kept.eq(earlier)
-        earlier = kept
-        reads.append((kept == cell) | (kept[: config.state_bits] == hazards.observation))
-    due, expected = proof.past(hazards.valid), proof.past(Cat(reads))
-    proof.claim("every match is marked", (expected & ~hazards.matches) == 0, when=due)
-    proof.cover("only the oldest matches", due & (hazards.matches == 1 << window - 1))
-    return proof
-
-
-def commit_control(*, commit_stage, window, waits):
-    """With any matches and any writes, updates commit once each, in order, and none commits
-    within `window` clocks of a write by an update that it matches."""
+def commit_control(*, commit_stage, window, wait, depth):
+    """With any misses and any writes, entries commit once each, in order, and none commits past
+    a write that it missed."""
     proof = Proof()
     m = proof.m
-    control = sequencing.Sequencer(commit_stage=commit_stage, window=window, waits=waits)
+    control = Sequencer(
+        commit_stage=commit_stage, window=window, wait=wait, pair_gap=1, depth=depth
+    )
     m.submodules.sequencer = control
-    depth = sequencing.QUEUE_DEPTH
-    matches = proof.free("matches", window)
-    entry = Cat(matches, control.push_slot)
-    held, due, kept = proof.follow("update", depth, control.push, control.commit, entry)
+    commits = control.valid[commit_stage]
+    held, due, slot = proof.follow("entry", depth, control.push, commits, control.tail)
+    misses = proof.free("misses", max(wait - 1, 0) or window)
     m.d.comb += [
         control.push.eq(proof.free("push") & (held < depth)),
-        control.matches.eq(proof.past(matches)),
+        control.misses.eq(misses),
+        control.row_misses.eq(proof.free("row_misses", window)),
+        control.may_run_ahead.eq(proof.free("may_run_ahead")),
         control.wants_write.eq(proof.free("wants_write")),
     ]
-
-    # For each clock of the window, the write made then, as one bit: how many commits ago it was.
-    unseen, recent = 0, Cat(control.write)
-    for age in range(window):
-        aged = Signal(window, name=f"write_aged{age}")
-        m.d.sync += aged.eq(recent)
-        unseen, recent = unseen | aged, Mux(control.commit, aged << 1, aged)
-
-    slot = proof.past(control.slots[commit_stage - 1])
-    proof.claim("only what was queued commits", held.any(), when=control.commit)
-    proof.claim("updates commit in order", slot == kept[window:], when=due)
-    proof.claim("no commit has missed a write", (kept[:window] & unseen) == 0, when=due)
-    proof.cover("an update commits past a write", due & unseen.any() & kept[:window].any())
+    missed = proof.past(control.misses | control.row_misses, commit_stage - 1)
+    writes = Cat(proof.past(control.write, distance) for distance in range(1, window + 1))
+    proof.claim("only what was queued commits", held.any(), when=commits)
+    proof.claim(
+        "entries commit in order", proof.past(control.cursor, commit_stage) == slot, when=due
+    )
+    proof.claim("no commit has missed a write", (missed & writes) == 0, when=commits)
+    proof.cover("an entry commits past a write", due & writes.any() & missed.any())
     return proof

@@ -49,6 +49,13 @@ def settled(state: TabularState, problem: Problem) -> bool:
     alpha = max(image["alpha"], image.get("alpha_floor", 0))
     rates = alpha >> RATE_SPARE_BITS, image["gamma"] >> RATE_SPARE_BITS
     change = (
-        new_value(q[live], state.format.words(problem.reward[live, :, 0]), future, *rates) - q[live]
+        new_value(
+            q[live],
+            state.format.words(problem.reward[live, :, 0]),
+            future,
+            *rates,
+            state.config.bits,
+        )
+        - q[live]
     )
     return not np.any(change > 0 if state.settings.increase_only else change)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -8,29 +9,35 @@ from hypothesis import strategies as st
 from qfpga.golden.grid import grid
 from qfpga.golden.tabular.environment import alias_table, environment_image
 from qfpga.golden.tabular.model import TabularModel, new_value
-from qfpga.spec.beats import BeatFlag
+from qfpga.spec.beats import AnswerFlag, BeatFlag
+from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import rate_word
 from qfpga.spec.regmap import Source
 from qfpga.spec.schedule import schedule_image
-from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.config import BEAT, TabularConfig, guard_bits
 from qfpga.spec.tabular.registers import Rule, WriteFilter
 
 SCALE = 2**20
+widths = st.integers(8, 32)
 words, rates = st.integers(-(2**31), 2**31 - 1), st.integers(0, 2**16)
 
 
-@given(words, words, words, rates, rates)
-def test_an_update_is_the_textbook_one_rounded_without_bias(old, reward, future, alpha, gamma):
+@given(words, words, words, rates, rates, widths)
+def test_an_update_is_the_textbook_one_rounded_without_bias(
+    old, reward, future, alpha, gamma, bits
+):
     exact = old + Fraction(alpha, 2**16) * (reward + Fraction(gamma, 2**16) * future - old)
-    new = new_value(old, reward, future, alpha, gamma)
-    assert abs(new - exact) <= Fraction(1, 2) + Fraction(1, 256)
-    assert new_value(-old, -reward, -future, alpha, gamma) == -new
+    new = new_value(old, reward, future, alpha, gamma, bits)
+    assert abs(new - exact) <= Fraction(1, 2) + Fraction(alpha, 2 ** (17 + guard_bits(bits)))
+    assert new_value(-old, -reward, -future, alpha, gamma, bits) == -new
 
 
-@given(st.integers(-99, 99), st.integers(-99, 99), st.sampled_from([2**15, 3 << 14, 64_881]))
-def test_at_an_alpha_of_one_a_second_visit_changes_nothing(old, future, gamma):
-    new = new_value(old, 1, future, 2**16, gamma)
-    assert new_value(new, 1, future, 2**16, gamma) == new
+@given(
+    st.integers(-99, 99), st.integers(-99, 99), st.sampled_from([2**15, 3 << 14, 64_881]), widths
+)
+def test_at_an_alpha_of_one_a_second_visit_changes_nothing(old, future, gamma, bits):
+    new = new_value(old, 1, future, 2**16, gamma, bits)
+    assert new_value(new, 1, future, 2**16, gamma, bits) == new
 
 
 @pytest.mark.parametrize("rule", Rule)
@@ -117,3 +124,41 @@ def test_the_alias_table_draws_the_start_distribution(weights):
     drawn = (kept + np.bincount(alias, 1 - kept, len(wanted))) / len(wanted)
     np.testing.assert_allclose(drawn, wanted, atol=2**-16)
     assert not drawn[wanted == 0].any()
+
+
+def test_a_palette_changes_nothing_that_is_learned_and_one_too_small_is_refused():
+    problem, tables = grid(3, 3, slip=0.2), []
+    config = TabularConfig(states=9, bits=24, outcomes=problem.outcomes, walkers=4)
+    for each in config, replace(config, palette=3):
+        model = TabularModel(each, environment_image(each, problem, scale=SCALE, seed=0))
+        model.run(500)
+        tables.append(model.tables["q"])
+    assert tables[0].any() and (tables[0] == tables[1]).all()
+    with pytest.raises(
+        QfpgaError, match="needs 3 distinct rewards, and the core's palette holds 2"
+    ):
+        environment_image(replace(config, palette=2), problem, scale=SCALE, seed=0)
+
+
+def test_without_random_first_actions_a_run_is_greedy_and_still_makes_its_updates():
+    problem = grid(3, 3)
+    table = np.rint(problem.optimal_q(0.875) * SCALE).astype(int)
+    model = on_chip(problem, q=table, epsilon=0, alpha=0, random_first=0)
+    model.write(environment_image(model.config, problem, scale=SCALE, seed=1))
+    model.run(4 * 4 * 10)  # walkers x steps x episodes
+    assert (model.counters()["episodes"], model.counters()["updates"]) == (40, 160)
+
+
+def test_a_late_reward_is_learned_among_queries_which_get_the_best_value():
+    config = TabularConfig(states=2, actions=2, mixed=True, best_value=True)
+    settings = {"source": Source.LIVE, "alpha": rate_word(1), "epsilon": 0, "safe_action": 0}
+    model = TabularModel(config, settings | {"gamma": rate_word(0.5), "q": [[0, -1], [40, 8]]})
+    beats = np.zeros(4, BEAT)
+    beats["flags"] = BeatFlag.FIRST, BeatFlag.RECORDED, BeatFlag.FIRST, BeatFlag.FIRST
+    beats["observation"], beats["action"], beats["reward"] = [0, 1, 0, 2], 1, 5
+    assert np.frombuffer(model.feed(beats.tobytes()), config.answer).tolist() == [
+        (0, 0, 0),
+        (0, AnswerFlag.RECORDED, 0),
+        (1, 0, 25),
+        (0, AnswerFlag.BAD, 0),
+    ]

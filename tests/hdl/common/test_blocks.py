@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from qfpga.golden.fixed import round_shift
 from qfpga.golden.policy import POLICY_BITS, allowed_actions, draw, greedy, safe
 from qfpga.hdl.common import policy
-from qfpga.hdl.common.argmax import ArgMax
+from qfpga.hdl.common.argmax import ArgMax, BestSet, TieBreak
 from qfpga.hdl.common.arithmetic import ScaledSum
 from qfpga.hdl.common.policy import Pick
 from qfpga.spec.numbers import word_range
@@ -49,10 +49,11 @@ def rows_of(data, **fields):
 
 @quick
 @given(st.integers(8, 42), st.integers(8, 40), st.integers(2, 23), st.booleans(), st.data())
-def test_scaled_sum(x_bits, addend_bits, shift, deep, data):
+def test_scaled_sum(x_bits, addend_bits, shift, registered, data):
     rounding = {"shift": shift, "ties_to_zero": data.draw(st.booleans())}
+    dsps = data.draw(st.integers(1 if x_bits - 25 <= min(shift, 16) else 2, 2))
     block = ScaledSum(
-        x_bits=x_bits, addend_bits=addend_bits, **rounding, input_registers=deep, sum_register=deep
+        x_bits=x_bits, addend_bits=addend_bits, **rounding, dsps=dsps, result_register=registered
     )
     rate = st.sampled_from([0, 1 << shift - 1 & 0xFFFF, 1 << 16]) | st.integers(0, 2**17 - 1)
     rows = rows_of(data, x=word(x_bits), rate=rate, addend=word(addend_bits))
@@ -62,9 +63,9 @@ def test_scaled_sum(x_bits, addend_bits, shift, deep, data):
 
 
 @quick
-@given(st.integers(2, 16), st.booleans(), st.integers(1, 2), st.data())
-def test_arg_max(actions, masked, rounds, data):
-    block = ArgMax(actions=actions, bits=8, masked=masked, rounds_a_clock=rounds)
+@given(st.integers(2, 16), st.booleans(), st.data())
+def test_arg_max(actions, masked, data):
+    block = ArgMax(actions=actions, bits=8, masked=masked)
     rows = rows_of(
         data,
         values=st.lists(word(8), min_size=actions, max_size=actions),
@@ -103,3 +104,28 @@ def test_safe_action(actions, data):
     simulator = Simulator(Module())
     simulator.add_testbench(bench)
     simulator.run()
+
+
+@quick
+@given(st.integers(2, 17), st.data())
+def test_best_set(actions, data):
+    rows = rows_of(
+        data,
+        values=st.lists(word(8), min_size=actions, max_size=actions),
+        allowed=st.integers(1, 2**actions - 1),
+    )
+    expected = []
+    for row in rows:
+        allowed = allowed_actions(row["allowed"])
+        value = max(row["values"][action] for action in allowed)
+        expected.append((sum(1 << a for a in allowed if row["values"][a] == value), value))
+    assert streamed(BestSet(actions=actions, bits=8), rows, ["best", "value"]) == expected
+
+
+@quick
+@given(st.integers(2, 64), st.data())
+def test_tie_break(actions, data):
+    rows = rows_of(data, best=st.integers(1, 2**actions - 1), pick=st.integers(0, actions - 1))
+    assert streamed(TieBreak(actions=actions), rows, ["index"]) == [
+        (greedy([0] * actions, allowed_actions(row["best"]), row["pick"]),) for row in rows
+    ]

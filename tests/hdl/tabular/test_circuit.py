@@ -14,16 +14,20 @@ from qfpga.sim.compiled import Simulator
 from qfpga.spec.beats import BeatFlag
 from qfpga.spec.numbers import rate_word
 from qfpga.spec.regmap import Source
-from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.config import TabularConfig
 from qfpga.spec.tabular.registers import WriteFilter
 
 LEAN = {"streams": False, "sarsa": False, "decay": False, "start_table": False, "age_bits": 8}
+OPTIONS = {"best_value": True, "mixed": True}
 BUILDS = {
     "default": TabularConfig(),
-    "lean": TabularConfig(states=8, lut_ram=100, **LEAN),
-    "least": TabularConfig(states=2, actions=2, bits=8, outcomes=0, walkers=1, sarsa=False),
+    "lean": TabularConfig(states=8, lut_ram=100, palette=3, **LEAN),
+    "small": TabularConfig(states=13, actions=4, bits=9, walkers=12, **OPTIONS),
+    "least": TabularConfig(
+        states=2, actions=2, bits=8, outcomes=0, walkers=1, sarsa=False, **OPTIONS
+    ),
     "most": TabularConfig(
-        states=9, actions=16, bits=32, outcomes=4, walkers=40, masks=True, deep_pipeline=True
+        states=9, actions=17, bits=32, outcomes=4, walkers=40, masks=True, **OPTIONS
     ),
     "short": TabularConfig(states=5, actions=6, bits=24, outcomes=3),
 }
@@ -55,7 +59,7 @@ def test_any_pattern_of_hazards(build, bursts, mode):
     pair = TabularPair(device(build), np.random.default_rng(0))
     pair.settle(source=Source.RECORDED, q=0, write_filter=mode, gamma=rate_word(0.5))
     rows = [row for quiet, burst in bursts for row in [(4, 0, 0, 3)] * quiet + burst]
-    beats = np.zeros(len(rows), BEAT)
+    beats = np.zeros(len(rows), pair.config.beat)
     for n, name in enumerate(["state", "action", "reward", "observation"]):
         beats[name] = [row[n] for row in rows]
     beats["mask"] = 0xFFFF
@@ -65,29 +69,46 @@ def test_any_pattern_of_hazards(build, bursts, mode):
 
 def test_a_masked_action_is_neither_chosen_nor_counted_in_the_maximum():
     pair = TabularPair(device("most"), np.random.default_rng(0))
-    q = np.zeros((9, 16), int)
+    q = np.zeros((9, 17), int)
     q[1, 3], q[1, 5] = 1000, 10
     rates = {name: rate_word(1) for name in ("alpha", "alpha_floor", "gamma")}
     pair.settle(source=Source.LIVE, last_live_walker=0, q=q, **rates)
-    beats = np.zeros(400, BEAT)
+    beats = np.zeros(400, pair.config.beat)
     beats["observation"], beats["mask"] = np.arange(400) % 2, 0b1010_0000
     beats["flags"][::2] = BeatFlag.FIRST
     assert set(pair.feed(beats)["action"]) == {5, 7}
     assert pair.device.read("q")["q"][0].max() == 10
 
 
+def test_a_baked_table_is_answered_greedily():
+    """Unseen actions are baked as the least word, and the lowest of the best actions wins."""
+    config, least = (
+        TabularConfig(states=3, actions=3, bits=8, outcomes=0, walkers=1, **OPTIONS),
+        -128,
+    )
+    q = [[least, -5, -5], [least, least, least + 1], [7, 9, 8]]
+    beats = np.zeros(3, config.beat)
+    beats["observation"] = range(3)
+    with Simulator.of(config, {"q": q, "learn": 0}) as simulator:
+        answers = np.frombuffer(Driver(simulator).feed(beats.tobytes()), config.answer)
+    assert answers[["action", "value"]].tolist() == [(1, -5), (2, least + 1), (1, 9)]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_random_sizes(seed):
     rng = np.random.default_rng(seed)
+    switches = "masks", "sarsa", "decay", "deep_pipeline", *OPTIONS
     config = TabularConfig(
-        states=rng.choice([2, 3, 16, 500, 5_000]),
-        actions=rng.integers(2, 17),
+        states=rng.choice([2, 3, 16, 500, 2_000]),
+        actions=rng.choice([*range(2, 17), 33, 50, 64]),
         bits=rng.integers(8, 33),
-        outcomes=rng.integers(5),
+        outcomes=(outcomes := rng.integers(5)),
+        palette=rng.choice([0, 0, 1, 5]) * bool(outcomes),
+        lut_ram=rng.choice([0, 64]),
         walkers=rng.choice([1, 2, 7, 32, 33, 256]),
         age_bits=rng.choice([1, 3, 16]),
-        **{name: rng.random() < 0.5 for name in ("masks", "sarsa", "decay", "deep_pipeline")},
+        **{name: rng.random() < 0.5 for name in switches},
     )
     with Simulator.of(config) as simulator:
         pair = TabularPair(Driver(simulator), rng)

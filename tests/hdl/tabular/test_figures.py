@@ -5,13 +5,18 @@ import pytest
 
 from qfpga.device.driver import Driver
 from qfpga.hdl.tabular.agent import answer_latency
+from qfpga.hdl.tabular.timing import answer_clocks, beat_spacing
+from qfpga.host.studies import one_plant
 from qfpga.host.studies.throughput import count_throughput
 from qfpga.sim.compiled import Simulator
 from qfpga.spec.regmap import Source
 from qfpga.spec.tabular.config import BEAT, TabularConfig
+from qfpga.spec.tabular.registers import Rule
 from qfpga.synth.area import Area
 from qfpga.synth.estimate import estimate
 from qfpga.synth.export import core_verilog, default_name
+
+DEFAULT = TabularConfig()
 
 
 def estimated(config):
@@ -19,42 +24,69 @@ def estimated(config):
 
 
 def test_cells_and_clock_of_the_default_core():
-    result = estimated(TabularConfig())
-    assert result.area == Area(lut=1994, lutram=96, ff=4196, bram=8.5, dsp=2)
-    assert round(result.fmax_mhz) == 400
+    result = estimated(DEFAULT)
+    assert result.area == Area(lut=2340, lutram=104, ff=3338, bram=7.5, dsp=2)
+    assert round(result.fmax_mhz) == 388
 
 
 def test_cycles_of_the_default_core():
-    counted = count_throughput(TabularConfig())
-    assert (counted.updates, counted.cycles, counted.latency) == (10_000_000, 10_104_874, 27)
+    counted = count_throughput(DEFAULT, 1_000_000)
+    assert (counted.updates, counted.cycles, counted.latency) == (1_000_000, 1_033_836, 4)
 
 
-def test_a_lone_live_walker_is_answered_within_the_stated_bound():
-    config = TabularConfig()
-    bound = answer_latency(config)
-    beats = np.zeros(50, BEAT)
-    beats["observation"], beats["reward"] = np.random.default_rng(0).integers(2, size=50), 100
-    with Simulator.of(config) as simulator:
+def test_the_stated_latencies():
+    masked = TabularConfig(masks=True)
+    assert (answer_clocks(DEFAULT), beat_spacing(DEFAULT), answer_clocks(masked)) == (4, 8, 8)
+    assert beat_spacing(masked) <= 16
+
+
+def test_a_plant_that_does_not_return_gets_a_decision_every_5_clocks():
+    counted = one_plant.live_plant(DEFAULT, 1_000)
+    assert (counted["latencies"], counted["cycles"], counted["writes"]) == ([4], 5_000, 1_000)
+
+
+def test_a_lone_walker_on_chip_takes_6():
+    counted = one_plant.lone_walker(DEFAULT, 10_000)
+    assert counted["writes"] == 10_000
+    assert counted["cycles"] // 100 == 600
+
+
+def test_a_noisy_random_walk_is_replayed_at_two_updates_in_five_clocks():
+    counted = one_plant.recorded_walk(DEFAULT, 20_000)
+    assert counted["writes"] > 0.99 * counted["updates"] > 0.99 * 0.4 * counted["cycles"]
+
+
+def test_inferring_takes_a_beat_in_every_clock():
+    assert one_plant.inferring(DEFAULT, 1_000) == {"decisions": 1_000, "cycles": 1_004}
+
+
+def test_reading_the_table_slows_a_run_by_under_a_tenth():
+    assert 0 < one_plant.cost_of_reading(DEFAULT, 2_000) < 0.1
+
+
+@pytest.mark.parametrize("rule", Rule)
+def test_a_plant_that_keeps_returning_is_answered_within_the_stated_bound(rule):
+    beats = np.zeros(300, BEAT)
+    beats["observation"], beats["reward"] = np.random.default_rng(0).integers(3, size=300), 100
+    with Simulator.of(DEFAULT) as simulator:
         driver = Driver(simulator)
-        driver.write({"source": Source.LIVE})
-        driver.feed(beats[0].tobytes())
-        waits = set()
-        for beat in beats:
-            before = simulator.clocks
-            driver.feed(beat.tobytes())
-            waits.add(simulator.clocks - before - 1)
-    assert waits == {bound - 1, bound}
+        driver.write({"source": Source.LIVE, "rule": rule})
+        waits = one_plant.latencies(driver, simulator, beats)
+    assert min(waits) == 4 < max(waits) <= answer_latency(DEFAULT, sarsa=rule == Rule.SARSA)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "config",
+    ("config", "mhz"),
     [
-        TabularConfig(states=16_384),
-        TabularConfig(states=500, actions=6, bits=24, outcomes=3),
-        TabularConfig(states=100, actions=16, bits=32, outcomes=4, masks=True, deep_pipeline=True),
+        (TabularConfig(states=16_384), 300),
+        (TabularConfig(states=500, actions=6, bits=24), 350),
+        (TabularConfig(states=500, actions=6, bits=24, outcomes=3), 350),
+        (TabularConfig(states=100, actions=16, bits=32, outcomes=4, masks=True), 300),
     ],
-    ids=["large", "short", "wide"],
+    ids=["large", "taxi", "short", "wide"],
 )
-def test_other_builds_keep_300_mhz(config):
-    assert estimated(config).fmax_mhz >= 300
+def test_other_builds_keep_their_clocks_with_3_dsps_at_most(config, mhz):
+    result = estimated(config)
+    assert result.fmax_mhz >= mhz
+    assert result.area.dsp <= 3
