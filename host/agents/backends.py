@@ -26,7 +26,16 @@ SOFTWARE = ("sim", "golden", "float")
 _PORT = re.compile(r"COM\d+|.*[/\\].*", re.IGNORECASE)
 
 
-_UNSEEN = ("lanes", "lut_ram", "deep_pipeline", "beat_registers", "pad_beats")
+_UNSEEN = (
+    "lanes",
+    "lut_ram",
+    "deep_pipeline",
+    "mixed",
+    "best_value",
+    "palette",
+    "beat_registers",
+    "pad_beats",
+)
 """Fields of a configuration that change no result."""
 
 _SLOW_LINK_SECONDS = 1e-4  # for a step; a simulator takes less

@@ -1,18 +1,29 @@
 """Every setting of either agent. Run as a module, it prints the manual's page of them."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qfpga.host.agents.qhd.settings import QHDSettings
-from qfpga.host.agents.settings import Settings, flag
+from qfpga.host.agents.settings import flag
 from qfpga.host.agents.tabular.settings import TabularSettings
 
-SETTINGS: dict[str, tuple[str, Mapping[str, Any]]] = {
-    field.name: ("" if field.name in Settings.__dataclass_fields__ else agent, field.metadata)
-    for agent, settings in (("Tabular", TabularSettings), ("QHD", QHDSettings))
-    for field in dataclasses.fields(settings)
-}
+
+def _declarations() -> Iterator[tuple[str, tuple[str, Mapping[str, Any]]]]:
+    tabular, qhd = (
+        {field.name: field.metadata for field in dataclasses.fields(settings)}
+        for settings in (TabularSettings, QHDSettings)
+    )
+    for name in tabular | qhd:
+        facts = tabular.get(name) or qhd[name]
+        agent = "QHD" if name not in tabular else "Tabular" if name not in qhd else ""
+        if not agent and facts["usual"] != qhd[name]["usual"]:
+            yield name, (agent, {**facts, "usual": f"{facts['usual']}; QHD {qhd[name]['usual']}"})
+        else:
+            yield name, (agent, facts)
+
+
+SETTINGS = dict(_declarations())
 """By name: the agent that has it, unless both do, and its declaration."""
 
 
