@@ -250,9 +250,10 @@ class Agent(ABC, Generic[S]):
         judged = not stopped and (whole_plan or first_call) and self.updates > 0
         self._finish(whole_plan=whole_plan and not stopped, judged=judged)
         self._evaluations.clear()
-        # A glance is enough to clear a sound run, and only a doubtful one is played at length.
-        if judged and self.logs_notes and self._report(self._glance())["notes"]:
-            for note in self.report()["notes"]:
+        if judged and self.logs_notes:
+            # A glance is enough, unless a finished run looks doubtful.
+            found = self._report(self._glance())["notes"]
+            for note in self.report()["notes"] if found and whole_plan else found:
                 if note not in self._warned:
                     self._warned.add(note)
                     _log.warning("note: %s", note)

@@ -88,20 +88,21 @@ class Live:
     def begin(self, session: Session) -> None:
         """Start every walker afresh."""
         count, layout = len(self.actions), session.state.config.beat
-        session.device.write({"source": Source.LIVE, "walker": 0, "last_live_walker": count - 1})
-        session.behind = True
+        turns = {"source": Source.LIVE, "walker": 0, "last_live_walker": count - 1}
+        session.device.write(turns)
+        session.state.image = session.state.image | turns
         self._turn, self._returns, self._lengths = 0, [0.0] * count, [0] * count
         self._ended: list[tuple[float, int, int]] = []
         self._beats, self._rewards = bytearray(count * layout.itemsize), list[float]()
         # A beat is built as one integer; NumPy takes ten times as long to fill a record.
         fields: Any = layout.fields
         names = "observation", "mask", "reward", "action", "flags"
-        *self._places, flags = (8 * fields[name][1] for name in names)
+        *places, flags = (8 * fields[name][1] for name in names)
         self._flags = [
             int(flag) << flags
             for flag in (BeatFlag.FIRST, BeatFlag.APPLIED, BeatFlag.TERMINATED, BeatFlag.TRUNCATED)
         ]
-        self._sizes = layout.itemsize, session.state.config.answer.itemsize
+        self._layout = *places, layout.itemsize, session.state.config.answer.itemsize
         self.attach(session)
 
     def attach(self, session: Session) -> None:
@@ -136,8 +137,9 @@ class Live:
 
     def send(self, steps: Sequence[Step]) -> None:
         """Give the core the next walkers' steps, and put its answers in `actions`."""
+        # This sets the pace of a quick environment, so it calls as little as it can.
         session, actions, walker = self._session, self.actions, self._turn
-        at_observation, at_mask, at_reward, at_action = self._places
+        at_observation, at_mask, at_reward, at_action, beat_bytes, answer_bytes = self._layout
         first_flag, applied_flag, terminated_flag, truncated_flag = self._flags
         beats, answers, mask = b"", b"", self._every_action
         for step in steps:
@@ -150,7 +152,7 @@ class Live:
                 self._returns[walker], self._lengths[walker] = 0.0, 0
             else:
                 if reward:
-                    size = abs(reward)
+                    size = reward if reward > 0 else -reward
                     if size > self._room or size > session.state.largest_reward:
                         # The beats so far are in the old format.
                         answers, beats = answers + self._feed(beats), b""
@@ -167,11 +169,17 @@ class Live:
                     self.episodes += 1
             if self.sample:
                 self.sample.add(step, actions[walker])
-            beats += beat.to_bytes(self._sizes[0], "little")
+            beats += beat.to_bytes(beat_bytes, "little")
             self._rewards.append(reward)
             walker += 1
-        actions[self._turn : walker] = (answers + self._feed(beats))[:: self._sizes[1]]
-        self._turn = walker % len(actions)
+        answers += self._feed(beats)
+        if len(actions) == 1:
+            actions[0] = answers[0]
+        else:
+            actions[self._turn : walker], self._turn = (
+                answers[::answer_bytes],
+                walker % len(actions),
+            )
 
     def replay(self, session: Session) -> None:
         """Give a state that was made anew all the steps so far, with the actions really taken."""

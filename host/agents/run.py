@@ -164,8 +164,9 @@ class Run:
             live = self._begin_driving()
         live.send((step,))
         self._driven_on = not (step[3] or step[4])
-        if live.sample or not live.steps % _STRIDE:
+        if live.sample:
             self._calibrate(live)
+        if not live.steps % _STRIDE:
             self.hand_over()
         label = self._labels[live.actions[0]]
         return label if type(label) is int else copy.deepcopy(label)

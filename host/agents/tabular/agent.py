@@ -127,9 +127,9 @@ class QLearning(Agent[TabularState]):
             # Most of the learning comes early, and how early is not known, so the marks spread out.
             # Each reads the whole table, so a large one gets fewer.
             pairs = int(problem.live.sum()) * problem.actions
-            spacing = max(pairs * min(max(pairs // 1024, 2), 64), 256)
+            spacing = max(pairs * min(max(pairs // 512, 4), 64), 256)
             tables = partial(chip_image, state, problem)
-            found = Experience(source=source, spacing=spacing, growth=0.25, tables=tables)
+            found = Experience(source=source, spacing=spacing, growth=0.3, tables=tables)
             if not self.backend.is_serial:
                 return found
             # A board makes millions of updates in the time of one look over its line. Only where
@@ -143,7 +143,10 @@ class QLearning(Agent[TabularState]):
             spacing = max(min(len(log), (settings.updates or 0) // 20), 16 * state.known.size, 256)
             return Experience(source=source, spacing=spacing, growth=0.25, feed=feed)
         copies = settings.envs or (1 if settings.episodes else min(_COPIES, state.config.walkers))
-        return self._stepped(task, copies, max((settings.updates or 0) // 40, 1_000), 0.15)
+        # Each mark reads the table, and a word takes as long as a step.
+        plan = settings.updates or 0
+        spacing = max(plan // 40, min(10 * state.known.size, plan // 8), 1_000)
+        return self._stepped(task, copies, spacing, 0.15)
 
     def _greedy(self) -> TablePolicy:
         state = self.state
