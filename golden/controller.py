@@ -13,10 +13,8 @@ from qfpga.spec.regmap import Image
 
 
 def total(line: Line, count: int) -> int:
-    """The sum of the tables' entries, rounded. A tie goes to the even word, so there is no bias."""
     shares = (table[(count >> PIECE_BITS * k) % len(table)] for k, table in enumerate(line.tables))
-    word, fraction = divmod(sum(shares), 1 << line.guard)
-    return word & ~1 if line.guard and not fraction else word
+    return sum(shares) >> line.guard
 
 
 def scaled(line: Line, count: int) -> tuple[int, bool]:
@@ -72,10 +70,14 @@ class ControllerModel:
         if self.core.registers["learn"] != learn:
             self.core.write({"learn": int(learn)})
         (answer,) = np.frombuffer(self.core.feed(beat.tobytes()), config.core.answer)
-        return {name: shown[answer["action"]] for name, shown in config.actions.items()} | {
+        outputs = {name: shown[answer["action"]] for name, shown in config.actions.items()}
+        outputs |= {
             "saturated": int(held or reward_held),
             "bad_input": int(answer["flags"] == AnswerFlag.BAD),
         }
+        if "value" in (answer.dtype.names or ()):
+            outputs["best_value"] = int(answer["value"])
+        return outputs
 
     def _observation(self, sample: Mapping[str, int]) -> tuple[int | list[int], bool, bool]:
         """What the core is given; whether a word is held at a limit; whether an input is bad."""

@@ -46,7 +46,9 @@ def controller(name):
             reward=port(14, 0.25, True, low=-100, high=100),
             options={"bus": True, "mask": True, "applied_action": True},
         )
-        return untrained_export("tabular", ports, actions=3, bits=12, gamma=0.5, walkers=3)
+        return untrained_export(
+            "tabular", ports, actions=3, bits=12, gamma=0.5, walkers=3, best_value=True
+        )
     if name == "parts":
         seen = spaces.Tuple([spaces.Discrete(5, start=-2), spaces.Discrete(3, start=20)])
         agent = with_random_table(seen, spaces.MultiDiscrete([2, 3], start=[-1, 4]), alpha=0.5)

@@ -17,6 +17,7 @@ PAGES = [
     pytest.param("README.md", marks=pytest.mark.slow),
     "docs/training.md",
     "docs/problems.md",
+    pytest.param("docs/ip.md", marks=pytest.mark.slow),
     "docs/number-formats.md",
     pytest.param("docs/qhd.md", marks=pytest.mark.slow),
 ]

@@ -1,5 +1,7 @@
 """`golden.controller`'s conversions, in stages that are each a few LUTs or one carry chain deep."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise
@@ -9,14 +11,13 @@ from typing import NamedTuple
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from qfpga.hdl.common.arithmetic import less
-from qfpga.hdl.common.shallow import LUT_INPUTS, pieces
+from qfpga.hdl.common.shallow import LUT_INPUTS, kept, pieces
 from qfpga.hdl.common.staged import registered
 from qfpga.spec.controller.config import MOST_CLOCKS
 from qfpga.spec.controller.conversions import PIECE_BITS, Line, Steps
 from qfpga.spec.controller.ports import Port
 
-_ADDED_AT_ONCE = 3
-_JOINED_AT_ONCE = LUT_INPUTS**2
+_JOINED_AT_ONCE = 24  # edges, in one clock
 
 
 class Term(NamedTuple):
@@ -28,13 +29,16 @@ class Term(NamedTuple):
 
 
 def look_up(index: Value, entries: Sequence[int], bits: int) -> Value:
-    """The low `bits` of an entry, in logic."""
-    columns = (
-        sum((entry >> bit & 1) << n for n, entry in enumerate(entries)) for bit in range(bits)
-    )
+    """The low `bits` of an entry.
+
+    In gates: of a multiplexer, Yosys would move a part into the reset of the register that follows.
+    """
+    chosen = [
+        (index ^ Const(~n % (1 << len(index)), len(index))).all() for n in range(len(entries))
+    ]
     return Cat(
-        Const(column, len(entries)).bit_select(index, 1) if column else Const(0, 1)
-        for column in columns
+        Cat(is_it for is_it, entry in zip(chosen, entries, strict=True) if entry >> bit & 1).any()
+        for bit in range(bits)
     )
 
 
@@ -59,18 +63,16 @@ class Converter:
     def any(self, flags: Sequence[Term], name: str) -> Term:
         if len(flags) < 2:
             return flags[0] if flags else Term(Const(0, 1), 0)
-        return self.after(flags, Cat(flag.value for flag in flags).any(), name)
+        bits: Value = Cat(flag.value for flag in flags)
+        while len(bits) > LUT_INPUTS:
+            bits = kept(self._m, Cat(piece.any() for piece in pieces(bits)), f"{name}_part")
+        return self.after(flags, bits.any(), name)
 
     def scaled(self, line: Line, count: Value, bits: int) -> tuple[Term, list[Term]]:
         """The word, and flags of which one is set if it is held at a limit."""
         name, guard = line.port.name, line.guard
         terms = self.summed(self._shares(line, count, bits + guard), f"{name}_sum", leave=2)
         word = reduce(add, (term.value for term in terms))[guard : guard + bits]
-        if guard:
-            left, right, *_ = *(term.value[:guard] for term in terms), Const(0, guard)
-            # Whether their sum's bits are all 0, found without waiting for its carries.
-            tie = (left ^ right) == ((left | right) << 1)[:guard]
-            word = Cat(word[0] & ~tie, word[1:])
         outside = self._outside(line, count)
         for end, flag in outside.items():
             word = Mux(flag.value, Const(line.ends[end] % (1 << bits), bits), word)
@@ -100,20 +102,34 @@ class Converter:
             apart.append(term)
         while len(apart) > leave:
             apart.sort(key=lambda term: term.stage)
-            count = min(_ADDED_AT_ONCE, len(apart) - leave + 1)
-            if apart[count - 1].stage == MOST_CLOCKS - 1:
-                count = len(apart)
+            # Two at a time, unless that would take too many clocks.
+            hurried = sum(2**term.stage for term in apart) > 2**MOST_CLOCKS
+            count = len(apart) if apart[1].stage == MOST_CLOCKS - 1 else 2 + hurried
             group, apart = apart[:count], apart[count:]
-            total = reduce(add, (term.value for term in group))[: len(group[0].value)]
-            apart.append(self.after(group, total, name))
+            apart.append(self.after(group, self._sum([term.value for term in group], name), name))
         return apart
+
+    def _sum(self, values: list[Value], name: str) -> Value:
+        """With one carry chain, however many they are."""
+        bits = len(values[0])
+        while len(values) > 2:
+            a, b, c, *values = values
+            carries = ((a & b | c & (a | b)) << 1)[:bits]
+            values += [
+                kept(self._m, a ^ b ^ c, f"{name}_bit"),
+                kept(self._m, carries, f"{name}_carry"),
+            ]
+        return reduce(add, values)[:bits]
+
+    def _held_entry(self, index: Value, entries: Sequence[int], bits: int, name: str) -> Value:
+        return self.held(look_up(index, entries, bits), name)
 
     def _shares(self, line: Line, count: Value, bits: int) -> list[Term]:
         terms = []
         for k, (piece, table) in enumerate(
             zip(pieces(count, PIECE_BITS), line.tables, strict=True)
         ):
-            share = self.held(look_up(piece, table, bits), f"{line.port.name}_share{k}")
+            share = self._held_entry(piece, table, bits, f"{line.port.name}_share{k}")
             terms.append(Term(share, 1, reduce(or_, table) % (1 << bits)))
         return terms
 
@@ -121,38 +137,37 @@ class Converter:
         """By the index of the end, where the port can pass it."""
         port, inside, flags = line.port, line.inside, {}
         if inside.start > port.limits[0]:
-            flags[0] = self.held(~_reaches(port, count, inside.start), f"{port.name}_under")
+            flags[0] = self._below(port, count, inside.start)
         if inside.stop <= port.limits[1]:
-            flags[1] = self.held(_reaches(port, count, inside.stop), f"{port.name}_over")
+            flags[1] = ~self._below(port, count, inside.stop)
         return {end: Term(flag, 1) for end, flag in flags.items()}
 
     def _stepped(self, steps: Steps, count: Value, results: list[int], bits: int) -> Term:
-        port, starts = steps.port, steps.starts
-        if port.bits <= LUT_INPUTS or not starts:
-            index = count[:LUT_INPUTS].as_unsigned()
+        m, port, starts, name = self._m, steps.port, steps.starts, f"{steps.port.name}_place"
+        if port.bits <= PIECE_BITS or not starts:
+            index = count[:PIECE_BITS]
             counts = map(port.count, range(1 << len(index)))
-            table = [results[sum(each >= start for start in starts)] for each in counts]
-            return Term(self.held(look_up(index, table, bits), f"{port.name}_place"), 1)
+            table = [results[bisect_right(starts, each)] for each in counts]
+            return Term(self._held_entry(index, table, bits, name), 1)
 
-        passed = self.held(Cat(_reaches(port, count, at) for at in starts), f"{port.name}_passed")
+        below = [self._below(port, count, start) for start in starts]
         changes = [before ^ after for before, after in pairwise(results)]
-        slow = len(starts) > LUT_INPUTS * _JOINED_AT_ONCE
+        slow = len(starts) > _JOINED_AT_ONCE
         result = []
         for bit in range(bits):
-            # Each edge that the count has passed flips the bits in which its two sides differ.
-            flips: Value = Cat(passed[n] for n, change in enumerate(changes) if change >> bit & 1)
+            # Each edge above the count flips the bits in which its two sides differ.
+            flips: Value = Cat(below[n] for n, change in enumerate(changes) if change >> bit & 1)
             if slow and len(flips):
-                groups = Cat(group.xor() for group in pieces(flips, _JOINED_AT_ONCE))
-                flips = registered(self._m, groups, f"{port.name}_flips{bit}")
-            result.append(Cat(flips, Const(results[0] >> bit, 1)).xor())
-        return Term(registered(self._m, Cat(result), f"{port.name}_place"), 2 + slow)
+                groups = pieces(flips, math.isqrt(len(flips)) + 1)
+                flips = registered(m, Cat(group.xor() for group in groups), f"{name}_flips")
+            result.append(Cat(flips, Const(results[-1] >> bit & 1, 1)).xor())
+        return Term(registered(m, Cat(result), name), 2 + slow)
 
-
-def _reaches(port: Port, count: Value, start: int) -> Value:
-    """`count >= start`, in which the low bits that cannot matter take no part."""
-    rise = start - port.limits[0]
-    spare = (rise & -rise).bit_length() - 1
-    above_least = Cat(count[:-1], count[-1] ^ port.signed)[spare:]
-    if len(above_least) <= LUT_INPUTS:
-        return look_up(above_least, [n >= rise >> spare for n in range(1 << len(above_least))], 1)
-    return ~less(above_least, Const(rise >> spare, len(above_least)))
+    def _below(self, port: Port, count: Value, start: int) -> Value:
+        """`count < start`, at the first stage. The low bits that cannot matter take no part."""
+        rise, name = start - port.limits[0], f"{port.name}_below"
+        spare = (rise & -rise).bit_length() - 1
+        bits, limit = Cat(count[:-1], count[-1] ^ port.signed)[spare:], rise >> spare
+        if len(bits) <= PIECE_BITS:
+            return self._held_entry(bits, [n < limit for n in range(1 << len(bits))], 1, name)
+        return self.held(less(bits, Const(limit, len(bits))), name)

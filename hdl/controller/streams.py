@@ -84,6 +84,10 @@ class StreamController(wiring.Component):
         for name, shown in config.actions.items():
             port, plain = o.payload[name], shown == list(range(len(shown)))
             m.d.comb += port.eq(action if plain else look_up(action, shown, len(port)))
+        if "value" in (config.core.answer.names or ()):
+            m.d.comb += o.payload.best_value.eq(
+                beat_field(answers.tdata, config.core.answer, "value")
+            )
         m.d.comb += [
             intake.learn.eq(learn),
             o.payload.saturated.eq(answers.tlast),

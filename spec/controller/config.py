@@ -107,7 +107,9 @@ class ControllerConfig:
     @cached_property
     def answer(self) -> list[Port]:
         actions = [Port.holding(name, shown) for name, shown in self.actions.items()]
-        return actions + [Port(flag, 1) for flag in FLAGS]
+        valued = "value" in (self.core.answer.names or ())
+        value = [Port("best_value", value_bits(self.core), signed=True)] if valued else []
+        return actions + value + [Port(flag, 1) for flag in FLAGS]
 
     def _check(self) -> None:
         parts = self.units.scaled or self.units.counted

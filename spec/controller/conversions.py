@@ -11,8 +11,11 @@ from qfpga.spec.errors import QfpgaError
 from qfpga.spec.numbers import word_range
 from qfpga.spec.units import Binned, Countable, Listed, Whole
 
-PIECE_BITS = 6
-"""A product is the sum of a table entry for each so many bits of the count: a LUT a bit."""
+PIECE_BITS = 4
+"""A product is the sum of a table entry for each so many bits of the count.
+
+Wider tables would save adders, but synthesis strings their LUTs into chains to share logic.
+"""
 
 GUARD_BITS = 6
 """Fraction bits of those entries. With them, 49 words of 50 are the nearest to the true value."""
@@ -26,7 +29,7 @@ class Line:
 
     Attributes:
         tables: For each piece of the count, lowest first, its share of the result.
-        guard: The fraction bits of those shares. The first includes a half, for rounding.
+        guard: The fraction bits of those shares. They include what rounds the sum.
         inside: The counts whose result is in range.
         ends: The results for lower counts, and for higher ones.
     """
@@ -88,15 +91,19 @@ def matching(port: Port, numbers: Sequence[float], stride: int = 1) -> Steps:
 
 
 def _line(port: Port, slope: Fraction, base: Fraction, limits: tuple[int, int]) -> Line:
-    exact = (g for g in range(GUARD_BITS) if slope * 2**g % 1 == base * 2**g % 1 == 0)
-    guard = next(exact, GUARD_BITS)
+    # Where the higher pieces add only even numbers, the lowest one's table does all the rounding.
+    guard = 0 if port.bits <= PIECE_BITS or slope * 2**PIECE_BITS % 2 == 0 else GUARD_BITS
     tables = []
     for low in range(0, port.bits, PIECE_BITS):
-        counts = (
-            port.count(piece << low) for piece in range(2 ** min(PIECE_BITS, port.bits - low))
-        )
-        start = 0 if low else base * 2**guard + 2**guard // 2
-        tables.append(tuple(round(start + slope * count * 2**guard) for count in counts))
+        table = []
+        for piece in range(2 ** min(PIECE_BITS, port.bits - low)):
+            count = port.count(piece << low)
+            share = round((slope * count + (0 if low else base)) * 2**guard)
+            if guard and low + PIECE_BITS >= port.bits:
+                # Ties go away from zero, so that they bring no bias.
+                share += 2 ** (guard - 1) - (slope * (count + 2 ** (low - 1)) + base < 0)
+            table.append(share)
+        tables.append(tuple(table))
     # The entries' errors add up to far less than a quarter, so no count inside rounds out of range.
     slack = Fraction(1, 4)
     first, last = sorted((limit - base) / slope for limit in (limits[0] - slack, limits[1] + slack))

@@ -49,6 +49,7 @@ def ports_meaning(config: ControllerConfig) -> Iterator[tuple[str, str, int, str
         "truncated": "The episode is cut short at this sample.",
         "mask": "A bit for each action that is allowed now, the first action lowest.",
         "applied_action": "The action really taken since the last sample, as `action` shows one.",
+        "best_value": "The greatest Q-value for this sample, as a word of the core.",
         "saturated": "An input or the reward was past the agent's range, and held at its limit.",
         "bad_input": "The sample means nothing to the agent. The action is the safe one.",
     }

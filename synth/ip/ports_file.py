@@ -24,7 +24,7 @@ _OPTIONS = "mask", "applied_action", "bus", "plant_clock"
 _IDENTIFIER = re.compile(r"[A-Za-z](_?[A-Za-z0-9]){0,63}")
 _OWN_PORTS = re.compile(
     r"(plant_)?clk|rst_n|in_valid|in_ready|out_valid|reward|terminated|truncated|learn|mask|irq"
-    rf"|applied_action|action(_\d+)?|s_axi(_.*)?|{'|'.join(FLAGS)}",
+    rf"|best_value|applied_action|action(_\d+)?|s_axi(_.*)?|{'|'.join(FLAGS)}",
     re.IGNORECASE,
 )
 _AMARANTHS = "signature", "metadata", "elaborate"

@@ -99,10 +99,15 @@ class _Script:
         shape = few, config.actions, config.outcomes
         reached = random.randint(few, size=shape, dtype=np.int64)
         rewards = random.randint(-32, 32, shape, np.int64)
+        if config.palette:
+            # The states that the problem leaves out take one place in it, for a reward of 0.
+            rewards %= config.palette
         problem = Problem.from_outcomes(1 / config.outcomes, reached, rewards, reached == few - 1)
         image = environment_image(config, problem, scale=1 << config.bits - 8, seed=0)
         # The start tables stay as they are, since loading them takes a word for every state.
-        pairs = {name: table for name, table in image.items() if np.ndim(table) == 2}
+        pairs = {
+            name: table for name, table in image.items() if np.ndim(table) == 2 or name == "rewards"
+        }
         self.write(pairs | {"time_limit": 5})
         self._transfer("write", "budget", _CHIP_UPDATES)
         self._transfer("write", "command", Command.START)
@@ -127,6 +132,8 @@ class _Script:
             beats[field] = random.randint(low, high, beats[field].shape, np.int64)
         beats["mask"] = random.randint(1, 1 << config.actions, count, np.uint64)
         beats["flags"] = random.choice(_FLAGS, count) | BeatFlag.NEXT_ACTION
+        if getattr(config, "mixed", False):
+            beats["flags"][::5] |= np.uint8(BeatFlag.RECORDED)
         return beats
 
     def _transfer(

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -33,3 +34,11 @@ def test_from_an_empty_cache_with_a_space_in_its_path(tmp_path):
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert printed.count("bit for bit") == 2
     assert "$scope module learner" in (tmp_path / "a b.vcd").read_text()
+
+
+@pytest.mark.slow
+def test_a_controller_is_verified_from_its_ports(capsys):
+    ports = Path(__file__).parents[2] / "examples" / "link_rate" / "ports.toml"
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["verify", "tabular", "--ports", str(ports), "--simulator", "icarus"])
+    assert "controller under Icarus ... bit for bit" in capsys.readouterr().out

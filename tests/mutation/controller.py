@@ -6,8 +6,8 @@ SCALING = "tests/hdl/controller/test_conversion.py::test_the_circuit_scales_as_t
 
 # fmt: off
 FAULTS = [
-    ("rounding", "a controller's ties all go up", "controller/conversion.py",
-     "word[0] & ~tie", "word[0]", SCALING),
+    ("rounding", "a controller drops a guard bit too few", "controller/conversion.py",
+     "[guard : guard + bits]", "[max(guard - 1, 0) :][:bits]", SCALING),
     ("saturation", "a controller holds a word at the wrong limit", "controller/conversion.py",
      "line.ends[end]", "line.ends[1 - end]", SCALING),
     ("sign", "a controller compares signed counts as unsigned", "controller/conversion.py",

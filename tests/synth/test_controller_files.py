@@ -8,10 +8,12 @@ import pytest
 from gymnasium import spaces
 
 import qfpga
+from qfpga.hdl.controller.intake import Intake
 from qfpga.sim.icarus import run_icarus
 from qfpga.sim.simulators import compiler, verilator
 from qfpga.synth.estimate import estimate
 from qfpga.synth.ip import write_files
+from qfpga.synth.verilog import to_verilog
 from tests.controllers import SMALL_QHD, controller, export_of, with_random_table
 from tests.plants import log_of
 
@@ -44,11 +46,11 @@ def test_on_a_board_every_port_gets_a_pin():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["bins", "scaled"])
-def test_it_does_not_lower_the_estimated_clock(name):
-    export = controller(name)
-    files, core = export.files(), export.top.removesuffix("_controller")
-    assert estimate(*export.design(files)).fmax_mhz >= estimate(files[f"{core}.v"], core).fmax_mhz
+def test_the_conversions_are_quicker_than_any_core():
+    """No core passes the 406 MHz of its block RAMs."""
+    for name in "bins", "scaled":
+        verilog = to_verilog(Intake(controller(name).controller), "intake")
+        assert estimate(verilog, "intake").fmax_mhz > 406
 
 
 def printed_by_c(agent, statements, tmp_path):

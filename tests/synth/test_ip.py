@@ -30,6 +30,7 @@ QHD = QHDConfig(dim=64, inputs=2, lanes=4, buffer=8)
 SHORT = TabularConfig(states=4, actions=3, bits=24, outcomes=2, walkers=4)
 ODD = [
     TabularConfig(states=5, actions=3, bits=9, outcomes=3, walkers=3, lanes=2, masks=True),
+    TabularConfig(states=9, outcomes=2, walkers=2, palette=3, best_value=True, mixed=True),
     TabularConfig(states=2, actions=2, bits=32, outcomes=0, walkers=1, sarsa=False, decay=False),
     QHDConfig(dim=64, inputs=3, lanes=4, buffer=8, beat_registers=True),
     TabularConfig(states=512, streams=False, start_table=False),
@@ -158,7 +159,7 @@ def test_an_automatic_start_on_chip_is_refused():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "config", [TABULAR, SHORT, ODD[1], QHD, ODD[-1]], ids=lambda config: config.kind
+    "config", [TABULAR, SHORT, ODD[2], QHD, ODD[-1]], ids=lambda config: config.kind
 )
 def test_the_xc7_netlist_passes_the_same_vectors(config):
     files = ip_files(config, name="core")
@@ -214,7 +215,7 @@ def test_the_link_rate_example_learns_with_no_cpu_and_keeps_it_over_a_reset():
 def test_the_tank_example_learns_again_when_its_plant_changes():
     errors = re.findall(r"mean error +(\d+) mm", run_example("tank"))
     trained, changed, *_, relearned = map(int, errors)
-    assert max(trained, relearned) < changed / 3
+    assert max(trained, relearned) < changed / 10
 
 
 @pytest.mark.slow

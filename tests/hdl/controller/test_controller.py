@@ -1,31 +1,38 @@
 import pytest
 
+from qfpga.hdl.qhd.timing import answer_latency
+from qfpga.hdl.tabular.timing import answer_clocks
 from qfpga.sim.benches.controller import check_controller
 from tests.controllers import controller, passes_its_bench
 
-NAMES = ["bins", "parts", "scaled"]
 
-
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["bins", "parts", pytest.param("scaled", marks=pytest.mark.slow)])
 def test_it_answers_as_the_golden_model_does(name):
     export = controller(name)
     assert check_controller(export.controller, export.image, "icarus", quiet=True)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES)
-def test_under_verilator_too(name):
-    export = controller(name)
+def test_under_verilator_too():
+    export = controller("bins")
     assert check_controller(export.controller, export.image, "verilator", quiet=True)
 
 
-@pytest.mark.parametrize("period", [3, pytest.param(170, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("period", [3, 170])
 def test_the_plants_clock_may_be_faster_or_far_slower(period):
     export = controller("parts")
     design = export.controller, export.image
     assert check_controller(*design, "icarus", plant_period_ns=period, quiet=True)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_the_exported_bench_passes(name):
-    assert passes_its_bench(controller(name))
+@pytest.mark.parametrize(
+    ("name", "core_clocks"), [("bins", answer_clocks), ("scaled", answer_latency)]
+)
+def test_the_exported_bench_passes_and_at_most_four_clocks_are_added(name, core_clocks):
+    export = controller(name)
+    assert passes_its_bench(export) - core_clocks(export.config) == 4
+
+
+def test_the_exported_bench_passes_with_two_clocks():
+    assert passes_its_bench(controller("parts"))

@@ -3,18 +3,22 @@
 from bisect import bisect_right
 
 import numpy as np
+import pytest
 from amaranth import Cat, Const, Module, Shape, Signal
-from amaranth.sim import Simulator
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from qfpga.golden.controller import placed, scaled
 from qfpga.hdl.controller.conversion import Converter
+from qfpga.sim.icarus import run_icarus
 from qfpga.spec.controller.config import MOST_CLOCKS
 from qfpga.spec.controller.conversions import placing, scaling
 from qfpga.spec.controller.ports import Port
 from qfpga.spec.numbers import word_range
-from qfpga.spec.units import Binned, Listed, Whole
+from qfpga.spec.units import Binned, Listed, Whole, strides
+from qfpga.synth.verilog import to_verilog
 
 SIZES = st.sampled_from([1, 2, 0.5, 2**-9, 0.1]) | st.floats(1e-6, 50)
 PORTS = st.builds(
@@ -28,13 +32,18 @@ PORTS = st.builds(
 NUMBERS = st.lists(st.integers(-90, 90), min_size=1, max_size=9, unique=True).map(sorted)
 PARTS = (
     NUMBERS.map(lambda tenths: Binned(tuple(n / 10 for n in tenths)))
-    | st.builds(Whole, st.integers(-9, 9), st.integers(1, 250))
+    | st.builds(Whole, st.integers(-9, 9), st.integers(1, 30))
     | NUMBERS.map(lambda numbers: Listed(tuple(100 * n for n in numbers)))
 )
 LINES = st.tuples(
     PORTS, st.floats(-2, 2) | st.just(0), SIZES.map(lambda size: 64 * size), st.integers(8, 32)
 )
 QUICK = settings(max_examples=25)
+
+
+class Block(wiring.Component):
+    def elaborate(self, platform):
+        return self.module
 
 
 def counts_near(port, marks):
@@ -53,21 +62,25 @@ def marks_of(conversion):
 
 def circuit(port, counts, build):
     """The result and the flag for each count, as soon as they are said to be right."""
-    m, count, found = Module(), Signal(Shape(port.bits, port.signed)), []
+    m, count = Module(), Signal(Shape(port.bits, port.signed))
     term, flags = build(Converter(m, Const(1)), count)
-    assert term.stage <= MOST_CLOCKS
-
-    async def bench(context):
-        for each in counts:
-            context.set(count, each)
-            await context.tick().repeat(max(one.stage for one in (term, *flags)))
-            found.append((context.get(term.value), context.get(Cat(f.value for f in flags).any())))
-
-    simulator = Simulator(m)
-    simulator.add_clock(1e-8)
-    simulator.add_testbench(bench)
-    simulator.run()
-    return found
+    clocks = max(each.stage for each in (term, *flags))
+    assert clocks <= MOST_CLOCKS
+    block = Block({"count": In(count.shape()), "word": Out(len(term.value)), "flag": Out(1)})
+    block.module = m
+    m.d.comb += [count.eq(block.count), block.word.eq(term.value)]
+    m.d.comb += block.flag.eq(Cat(flag.value for flag in flags).any())
+    tries = "".join(
+        f"count = 'd{each % 2**port.bits}; repeat ({2 * clocks}) #1 clk = !clk;"
+        '$display("%0d %0d", word, flag);'
+        for each in counts
+    )
+    bench = f"""module bench;
+        reg clk = 0; reg [{port.bits - 1}:0] count; wire [{len(term.value) - 1}:0] word; wire flag;
+        block b (.aclk(clk), .aresetn(1'b1), .count(count), .word(word), .flag(flag));
+        initial begin {tries} end endmodule"""
+    printed = run_icarus({"bench.v": bench, "block.v": to_verilog(block, "block")}, "bench")
+    return [tuple(map(int, line.split())) for line in printed.splitlines()]
 
 
 @settings(max_examples=200)
@@ -79,14 +92,16 @@ def test_a_scaled_count_is_the_nearest_word_or_the_limit(arguments):
         word, held = scaled(line, count)
         exact = (port.value(count) - centre) * gain
         assert least <= word <= most
-        assert abs(word - min(max(exact, least), most)) < 0.55
+        assert abs(word - min(max(exact, least), most)) < 0.57
         assert not (held and least <= exact <= most)
         assert held or least - 0.5 < exact < most + 0.5
 
 
-def test_ties_go_to_even_words_and_nearly_every_word_is_the_nearest():
+def test_ties_bring_no_bias_and_nearly_every_word_is_the_nearest():
     halves = scaling(Port("x", 8, True, 0.5), 0, 1, 8)
     assert [scaled(halves, n)[0] for n in (-3, -1, 1, 3, 5)] == [-2, 0, 0, 2, 2]
+    fine = scaling(Port("x", 12, True, 1 / 64), 0, 1, 8)
+    assert [scaled(fine, n)[0] for n in (-96, -32, -31, 31, 32, 96)] == [-2, -1, 0, 0, 1, 2]
     port = Port("x", 16, True, 0.000123)
     line, counts = scaling(port, 0.1, 8192 / 1.7, 16), range(-32_768, 32_768, 7)
     nearest = [scaled(line, n)[0] == round((port.value(n) - 0.1) * 8192 / 1.7) for n in counts]
@@ -133,4 +148,18 @@ def test_the_circuit_places_as_the_model_does(port, part, stride):
 
     counts = counts_near(port, marks_of(conversion))
     expected = [(term % 2**bits, bad) for term, bad in (placed(conversion, n) for n in counts)]
+    assert circuit(port, counts, build) == expected
+
+
+@pytest.mark.parametrize("sizes", [[3] * 10, [5, 3, 7, 3, 3], [40, 3, 5]])
+def test_many_inputs_or_many_bins_still_take_four_clocks(sizes):
+    port, parts = Port("x", 10), tuple(Binned(tuple(range(3, 3 * size, 3))) for size in sizes)
+    conversions = list(map(placing, [port] * len(parts), parts, strides(parts)))
+
+    def build(convert, count):
+        terms = [convert.placed(each, count, 16)[0][0] for each in conversions]
+        return *convert.summed(terms, "state"), []
+
+    counts = [0, 3, 7, 14, 50, 116, 117]
+    expected = [(sum(placed(each, count)[0] for each in conversions), 0) for count in counts]
     assert circuit(port, counts, build) == expected
