@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import qhd_baselines
+from bench import noisy_baselines, qhd_baselines
 from bench.cpu import GAMMA, Learner, Table, compiled, measure
 from bench.markdown import millions, table
 from bench.store import Figures, Jobs
@@ -28,6 +28,7 @@ def jobs(quick: bool) -> Jobs:
         "tabular C, 1 walker": partial(in_c, walkers=1),
         "tabular C, 8 walkers": partial(in_c, walkers=8),
         "tabular NumPy, 4096 walkers": partial(timed, tabular_numpy, walkers=4096),
+        **noisy_baselines.jobs(quick),
         **qhd_baselines.jobs(quick),
     }
 
@@ -107,4 +108,4 @@ value iteration's; a baseline that does not learn fails the benchmark.
   keeps each row's maximum and works it out again only when the row changes, so it is slower while
   the table is still changing, as in the first updates. NumPy steps all its walkers at once, so they
   do not see each other's updates within a step.
-{qhd_baselines.METHOD}"""
+{noisy_baselines.METHOD}{qhd_baselines.METHOD}"""

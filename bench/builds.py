@@ -9,29 +9,43 @@ from bench.markdown import millions, share, table
 from bench.rows import LIKE_THE_PAPER
 from bench.store import Figures, Jobs
 from qfpga.host.agents.backends import size_flags
-from qfpga.host.studies.throughput import TABULAR_UPDATES
+from qfpga.host.studies.throughput import NOISY_SETTINGS, SLIP, TABULAR_UPDATES, count_throughput
 from qfpga.host.synthesis import synthesize
 from qfpga.spec.tabular.config import TabularConfig
+from qfpga.synth.estimate import LARGE_DESIGN_MHZ, LARGE_SHARE
 
 BUILDS = {
     "default": TabularConfig(),
     "large": TabularConfig(states=16_384),
     "5-lanes": TabularConfig(lanes=5),
-    "full-chip": replace(LIKE_THE_PAPER, lanes=40),
+    "full-chip": replace(LIKE_THE_PAPER, lanes=69),
+    "noisy-chip": replace(LIKE_THE_PAPER, lanes=27, outcomes=3),
 }
-_KEYS = ("lut", "ff", "bram", "dsp", "shares", "fmax_mhz", "rate_mhz", "updates", "writes")
-_KEYS += ("cycles", "updates_per_clock", "updates_per_second")
+NOISY_UPDATES = 2_000_000
+_KEYS = ("lut", "ff", "bram", "dsp", "shares", "fmax_mhz", "cautious_mhz")
 
 
 def jobs(quick: bool) -> Jobs:
     if quick:
         return {"default": partial(measure, BUILDS["default"], 200_000)}
-    return {name: partial(measure, config, TABULAR_UPDATES) for name, config in BUILDS.items()}
+    return {
+        name: partial(measure, config, NOISY_UPDATES if config.outcomes > 1 else TABULAR_UPDATES)
+        for name, config in BUILDS.items()
+    }
 
 
 def measure(config: TabularConfig, updates: int) -> dict[str, Any]:
-    report = synthesize(config, updates=updates)
-    return {key: report[key] for key in _KEYS}
+    counted = count_throughput(config, updates, noisy=config.outcomes > 1)
+    report = synthesize(config, updates=0)
+    large = max(report["shares"].values()) > LARGE_SHARE
+    rate_mhz = min(report["fmax_mhz"], LARGE_DESIGN_MHZ) if large else report["fmax_mhz"]
+    return {key: report[key] for key in _KEYS} | {
+        **{key: getattr(counted, key) for key in ("updates", "writes", "cycles")},
+        "lanes": config.lanes,
+        "updates_per_clock": counted.updates_per_clock,
+        "rate_mhz": rate_mhz,
+        "updates_per_second": round(counted.updates_per_clock * rate_mhz * 1e6),
+    }
 
 
 def page(figures: Figures, folder: Path) -> str:
@@ -56,6 +70,8 @@ def page(figures: Figures, folder: Path) -> str:
 Each is synthesized and simulated whole, with its bus, on the workload above. Lanes are independent
 agents with their own seeds: their updates are added up, and divided by the slowest lane's clocks.
 A build that takes over 20% of any resource of the XC7K325T is rated at 300 MHz at most.
+The noisy chip runs {NOISY_UPDATES:,} updates a lane of `grid32x32` with a slip of {SLIP}, at
+{", ".join(f"{name} {rate}" for name, rate in NOISY_SETTINGS.items())}.
 
 {table([*head, "wrote", "updates a second"], rows)}
 

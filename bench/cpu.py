@@ -25,7 +25,8 @@ from qfpga.synth.cache import cached, run_tool
 GAMMA = PAPER_SETTINGS["gamma"]
 
 # Sums of floats vectorise only if they may be reordered. That would halve the tabular rate.
-_FLAGS = {"tabular": ("-O3", "-ffp-contract=fast"), "qhd": ("-O3", "-ffast-math")}
+_IN_ORDER = "-O3", "-ffp-contract=fast"
+_FLAGS = {"tabular": _IN_ORDER, "noisy": _IN_ORDER, "qhd": ("-O3", "-ffast-math")}
 # x86 compilers take the first and the last; those for Arm take either of the first two, or both.
 _NATIVE_FLAGS = ("-march=native", "-mcpu=native", "-mprefer-vector-width=512")
 
@@ -47,24 +48,29 @@ def measure(
 ) -> Figures:
     """Time what `make` gives, which is built from the C file `source`, or else on NumPy."""
     learn = make(problem, **options)
+    figures, q = timed(learn, updates, quick=quick, source=source)
+    figures["error"] = float(f"{checked_error(q, problem, tolerance):.2g}")
+    if early:
+        at_first, _ = timed(learn, early, quick=quick, source=source)
+        figures["early_updates_per_second"] = at_first["updates_per_second"]
+    return figures
 
-    def best_rate(count: int) -> tuple[int, Table]:
-        seconds = []
-        for _ in range(1 if quick else 7):
-            began = time.process_time()
-            q = learn(count)
-            seconds.append(time.process_time() - began)
-        return round(count / min(seconds)), q
 
-    rate, q = best_rate(updates)
-    figures = {
-        "updates_per_second": rate,
+def timed(
+    learn: Learner, updates: int, *, quick: bool, source: str | None
+) -> tuple[Figures, Table]:
+    """The best of several runs, and the table that they learn."""
+    seconds = []
+    for _ in range(1 if quick else 7):
+        began = time.process_time()
+        q = learn(updates)
+        seconds.append(time.process_time() - began)
+    return {
+        "updates_per_second": round(updates / min(seconds)),
         "updates": updates,
-        "error": float(f"{checked_error(q, problem, tolerance):.2g}"),
         "cpu": cpu_name(),
         "tools": _c_tools(source) if source else f"NumPy {np.__version__}",
-    }
-    return figures | ({"early_updates_per_second": best_rate(early)[0]} if early else {})
+    }, q
 
 
 def checked_error(q: Table, problem: Problem, tolerance: float) -> float:

@@ -1,8 +1,6 @@
 """What the write-back filter saves, and what it costs in learning."""
 
-import re
 import statistics
-import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,19 +12,18 @@ from bench.optimal import until_optimal
 from bench.store import Figures, Jobs
 from qfpga.device.driver import Driver
 from qfpga.host.reports import plots
+from qfpga.host.studies.activity import activity
 from qfpga.host.studies.throughput import benchmark_grid, paper_image
 from qfpga.sim.compiled import Simulator
 from qfpga.spec.numbers import rate_word, word_range
 from qfpga.spec.tabular.config import TabularConfig
 from qfpga.spec.tabular.registers import WriteFilter
-from qfpga.synth.export import core_verilog
 
 CONFIG = TabularConfig(states=256)
 GRID, PROBLEM = benchmark_grid(CONFIG.states, CONFIG.actions)
 EPSILONS = (0.01, 0.03, 0.1, 0.3, 1.0)
 SEEDS = 5
 UPDATES = 200_000
-_TOGGLE_LINE = re.compile(r"\x01f\x02core\.v\x01l\x02(\d+)\x01.*\.agent0.*' (\d+)$", re.MULTILINE)
 
 
 def jobs(quick: bool) -> Jobs:
@@ -61,21 +58,14 @@ def _image(mode: WriteFilter, epsilon: float, seed: int) -> dict[str, Any]:
 
 def _activity(image: dict[str, Any]) -> dict[str, Any]:
     """The counts over a run's first `UPDATES` updates."""
-    with Simulator.of(CONFIG, toggles=True) as simulator, tempfile.TemporaryDirectory() as folder:
-        driver, counts = Driver(simulator), Path(folder) / "toggles.dat"
+    with Simulator.of(CONFIG, toggles=True) as simulator:
+        driver = Driver(simulator)
         driver.write(image)
-        simulator.write_toggles(counts)
-        driver.run(UPDATES)
-        simulator.write_toggles(counts)
-        lines = core_verilog(CONFIG).splitlines()
-        toggles = sum(
-            int(count)
-            for line, count in _TOGGLE_LINE.findall(counts.read_text(encoding="utf-8"))
-            if re.search(r"\breg\b", lines[int(line) - 1])
-        )
+        found = activity(CONFIG, simulator, partial(driver.run, UPDATES))
         counters = driver.counters()
     return {key: counters[key] for key in ("updates", "writes", "cycles")} | {
-        "toggles": toggles,
+        "toggles": found.within("agent0"),
+        "ram_reads": found.ram_reads,
         "visited": _visited(image),
     }
 
@@ -103,7 +93,8 @@ def page(figures: Figures, folder: Path) -> str:
     head = [
         "epsilon",
         "filter",
-        "RAM writes",
+        "table writes",
+        "block RAM reads an update",
         "toggles an update",
         "updates a clock",
         "pairs visited",
@@ -112,6 +103,7 @@ def page(figures: Figures, folder: Path) -> str:
         [
             *key,
             f"{run['writes']:,}",
+            f"{run['ram_reads'] / run['updates']:.2f}",
             f"{run['toggles'] / run['updates']:.0f}",
             f"{run['updates'] / run['cycles']:.2f}",
             f"{run['visited']:.1%}",
@@ -126,7 +118,9 @@ def page(figures: Figures, folder: Path) -> str:
 
 Counted in simulation on `{GRID}` at 16 bits, with alpha = gamma = 0.875, over the first
 {UPDATES:,} updates. Toggles are the changes of every flip-flop bit in the agent, the RAMs' contents
-and the bus aside. The last column is the median of {next(iter(runs.values()))["seeds"]} seeds.
+and the bus aside. A write to the table goes to two RAMs, the rows and their summaries. An update
+reads those two, and four of the environment's.
+The last column is the median of {next(iter(runs.values()))["seeds"]} seeds.
 `increase` starts from a table at the least possible value, and the others from zero. This is our
 evidence on power: with no Vivado, we give no milliwatts.
 

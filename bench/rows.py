@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from bench.markdown import table
 from bench.optimal import until_optimal
 from bench.store import Figures, Jobs
 from qfpga.device.driver import Driver
-from qfpga.hdl.bus.table import ram_costs
+from qfpga.hdl.bus.table import ram_costs, ram_style
 from qfpga.host.reports import plots
 from qfpga.host.studies.throughput import TABULAR_UPDATES, benchmark_grid, paper_image
 from qfpga.host.synthesis import synthesize
@@ -22,13 +23,13 @@ from qfpga.synth.netlist import Netlist
 from qfpga.synth.paper import PaperRow, paper_rows
 from qfpga.synth.yosys import xc7_netlist
 
-# What the paper's design does not have either.
+# What the paper's design does not have either; and a palette, since a grid has three rewards.
 LIKE_THE_PAPER = TabularConfig(
-    streams=False, sarsa=False, decay=False, start_table=False, age_bits=8
+    streams=False, sarsa=False, decay=False, start_table=False, age_bits=8, palette=4
 )
-_LUT_RAM_CHOICES = (0, 16, 32, 48, 64, 96, 128, 192, 256)
 _BITS_A_BLOCK = 36_864
-_LEAST_RATE, _BEST_RATE = 300e6, 400e6
+_MOST_LUTS_A_BLOCK = 256
+_HALF_BLOCK_SHAPES = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2))
 
 
 def name_of(row: PaperRow) -> str:
@@ -42,19 +43,24 @@ def jobs(quick: bool) -> Jobs:
 
 def measure(row: PaperRow, updates: int) -> dict[str, Any]:
     config = replace(LIKE_THE_PAPER, states=row.states, actions=row.actions, bits=row.bits)
-    # Tables move to LUTs if that meets the paper's block RAM, and costs none of the other goals.
-    frugal = next((c for c in _trades(config) if _block_rams(c) <= row.bram), config)
-    luts = agent_area(frugal).lut
-    if luts <= _most_luts(row, _BEST_RATE):
-        rate = synthesize(frugal, updates=updates)["updates_per_second"]
-        config = frugal if rate >= _LEAST_RATE and luts <= _most_luts(row, rate) else config
+    # Small tables move to LUTs, the cheapest first, if that meets the paper's block RAM.
+    if can_hold(row) or not row.bram:
+        config = next((c for c in _trades(config) if _block_rams(c) <= row.bram), config)
     whole = synthesize(config, updates=updates)
     _, problem = benchmark_grid(row.states, row.actions)
     with Simulator.of(config) as simulator:
         driver = Driver(simulator)
         driver.write(paper_image(config, problem))
         optimal = until_optimal(driver, problem, updates)
-    keys = "fmax_mhz", "updates", "writes", "cycles", "updates_per_clock", "updates_per_second"
+    keys = (
+        "fmax_mhz",
+        "cautious_mhz",
+        "updates",
+        "writes",
+        "cycles",
+        "updates_per_clock",
+        "updates_per_second",
+    )
     return {key: whole[key] for key in keys} | {
         "agent": asdict(agent_area(config)),
         "whole": {key: whole[key] for key in ("lut", "ff")},
@@ -70,30 +76,30 @@ def agent_area(config: TabularConfig) -> Area:
 
 
 def _trades(config: TabularConfig) -> list[TabularConfig]:
-    return [replace(config, lut_ram=luts) for luts in _LUT_RAM_CHOICES]
+    costs = (ram_costs(*memory) for memory in _memories(config))
+    worths = sorted({0, *(ceil(luts / blocks) for luts, blocks in costs)})
+    return [replace(config, lut_ram=luts) for luts in worths if luts <= _MOST_LUTS_A_BLOCK]
 
 
 def _memories(config: TabularConfig) -> list[tuple[int, int]]:
-    """The depth and width of the table's cells, the rewards, the outcomes and the table's rows."""
-    cells, bits = config.states * config.actions, config.bits
-    environment = [(cells, bits), (cells, config.state_bits + 1)]
-    return [(cells, bits), *environment, (config.states, config.actions * bits)]
+    """The depth and width of the table's rows, of their summaries, and of the outcomes."""
+    states, actions, bits = config.states, config.actions, config.bits
+    outcomes = states * actions, config.state_bits + 1 + config.palette_bits
+    return [(states, actions * bits), (states, bits + actions), outcomes]
 
 
 def _block_rams(config: TabularConfig) -> float:
-    costs = [ram_costs(*memory) for memory in _memories(config)]
-    return sum(blocks for luts, blocks in costs if luts > config.lut_ram * blocks) / 2
-
-
-def _most_luts(row: PaperRow, rate: float) -> float:
-    for_twice_the_rate_a_lut = row.lut * rate / (2e6 * row.clock_mhz)
-    return min(for_twice_the_rate_a_lut, row.lut if (row.bits, row.actions) == (16, 4) else 1e9)
+    return sum(
+        min(ceil(depth / rows) * ceil(width / bits) for rows, bits in _HALF_BLOCK_SHAPES) / 2
+        for depth, width in _memories(config)
+        if ram_style(depth, width, config.lut_ram) == "block"
+    )
 
 
 def can_hold(row: PaperRow) -> bool:
-    """Whether the paper's block RAM has the bits for one copy of the table and the environment."""
-    config = TabularConfig(states=row.states, actions=row.actions, bits=row.bits)
-    return sum(depth * width for depth, width in _memories(config)[:3]) <= row.bram * _BITS_A_BLOCK
+    """Whether the paper's block RAM has the bits for the table, the rewards and the next states."""
+    next_state = (row.states - 1).bit_length() + 1
+    return row.states * row.actions * (2 * row.bits + next_state) <= row.bram * _BITS_A_BLOCK
 
 
 def measured(figures: Figures) -> list[tuple[PaperRow, Any]]:
@@ -178,17 +184,16 @@ by exact evaluation, with its time at the estimated clock.
 {speed}
 
 Like the paper's, these builds have no streams, SARSA, decay or start distribution, and their time
-limit has 8 bits: `--no-streams --no-sarsa --no-decay --no-start-table --age-bits 8`. Area is
+limit has 8 bits: `--no-streams --no-sarsa --no-decay --no-start-table --age-bits 8`. Unlike the
+paper's, they keep the grid's three rewards in a palette (`--palette 4`). Area is
 reported by Yosys, for the learner, the policy and the environment, with their settings, run control
 and load paths: the `agent0` module of the same file. The bus columns are the rest: AXI logic,
 read-back and counters. Our LUT figure includes the LUTRAM.
 
 {area}
 
-We keep two copies of the table, since each update reads a row and a cell in the same clock, and a
-row is wider than one block's port. `--lut-ram` moves small tables to LUTs where that meets the
-paper's block RAM and keeps twice its rate for each LUT (at 16 x 4, also no more LUTs). We still
-take more on these rows:
+`--lut-ram` moves small tables to LUTs where that meets the paper's block RAM. We still take more
+on these rows:
 
 - where the paper's figure cannot hold one copy of the table and the environment: {too_small};
 - where it can: {missed}.

@@ -139,7 +139,8 @@ class Driver(Device):
     def feed(self, beats: bytes) -> bytes:
         if self._answer_bytes is None:
             self._answer_bytes = self._open_stream()
-        if not self._count_beats(beats):
+        # A live loop sends one beat at a time, for which the check would cost a tenth of the call.
+        if len(beats) != self._beat_bytes and not self._count_beats(beats):
             return b""
         return self.transport.exchange(beats, self._beat_bytes, self._answer_bytes)
 

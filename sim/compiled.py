@@ -50,7 +50,8 @@ def core_library(verilog: str, top: str, *, trace: bool = False, toggles: bool =
         connections=", ".join(f".{name}({name})" for name in ports if name != "aclk"),
     )
     sources = {"core.v": verilog, "coasting.v": wrapper}
-    options = ["--converge-limit", "1000", *["--trace"] * trace, *["--coverage-toggle"] * toggles]
+    counts = ["--coverage-toggle", "--coverage-line"]
+    options = ["--converge-limit", "1000", *["--trace"] * trace, *counts * toggles]
     return verilate(sources, "coasting", here / "core.cpp", options=options)
 
 
@@ -66,7 +67,7 @@ class Simulator:
     """One core, just out of reset. Its clock runs only during a call.
 
     `waveform` names a VCD file that gets every signal for the first `waveform_clocks` clocks.
-    With `toggles`, it counts how often each bit changes, for `write_toggles`.
+    With `toggles`, it counts how often each bit changes and each branch runs, for `write_toggles`.
     """
 
     def __init__(
@@ -179,6 +180,8 @@ class Simulator:
             while library.sim_advance(handle) == _MORE:
                 pass
             raise
+        if result == _DONE:
+            return
         if result == _BUS_ERROR:
             raise QfpgaError(f"the core refused offset {library.sim_refused(handle):#x}")
         if result == _STUCK:

@@ -10,7 +10,7 @@ from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from qfpga.hdl.bus.bank import RegisterBank
+from qfpga.hdl.bus.bank import RegisterBank, WindowPort
 from qfpga.hdl.common.staged import registered
 
 _DEEPEST_BLOCK = 32_768
@@ -56,6 +56,12 @@ def lut_memory(
     m.d.comb += [port.en.eq(write), port.addr.eq(address), port.data.eq(value)]
     m.d.comb += [reader.addr.eq(read) for reader, read in zip(readers, reads, strict=True)]
     return [reader.data for reader in readers]
+
+
+def read_back(m: Module, bank: RegisterBank, window: WindowPort, word: Value) -> None:
+    """Give the bus the word that a table found for it, in a register that is still otherwise."""
+    with m.If(registered(m, bank.reading, "read_back", keep=True)):
+        m.d.sync += window.rdata.eq(word)
 
 
 class Table(wiring.Component):
@@ -121,6 +127,5 @@ class Table(wiring.Component):
             write.addr.eq(address),
             write.data.eq(value),
         ]
-        with m.If(registered(m, bank.reading, "read_back", keep=True)):
-            m.d.sync += window.rdata.eq(read.data)
+        read_back(m, bank, window, read.data)
         return m

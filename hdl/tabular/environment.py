@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from qfpga.golden.tabular.model import OUTCOME_TRIAL_AT, START_INDEX_AT
 from qfpga.hdl.bus.bank import RegisterBank
-from qfpga.hdl.bus.table import Table, lut_memory, ram_style
+from qfpga.hdl.bus.table import Table, lut_memory, ram_style, read_back
 from qfpga.hdl.common.arithmetic import less
 from qfpga.hdl.common.shallow import equal_pieces
 from qfpga.hdl.common.staged import Staged, computed, latest
@@ -145,8 +145,7 @@ class Environment(wiring.Component):
         (reward,) = lut_memory(
             m, "palette", window.wdata, window.write, window.address, [address], init=window.words()
         )
-        with m.If(bank.reading):
-            m.d.sync += window.rdata.eq(reward)
+        read_back(m, bank, window, reward)
         return reward
 
     def _timed_out(self, m: Module, moved: Staged) -> Value:

@@ -69,7 +69,8 @@ class QTable(wiring.Component):
         words[: config.states] = self._words
         # The best actions are stored inverted, so that a table of zeros has a summary of zeros.
         value = words.max(axis=1)
-        worse = (words < value[:, None]).astype(object) @ [1 << n for n in range(config.actions)]
+        places = np.uint64(1) << np.arange(config.actions, dtype=np.uint64)
+        worse = ((words < value[:, None]) @ places).astype(object)
         packed = worse << config.bits | (value & (1 << config.bits) - 1).astype(object)
 
         rows, row = self._ram(m, "rows", self.row.shape(), words, self.state)

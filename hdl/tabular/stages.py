@@ -83,7 +83,7 @@ class Stages:
         late = ["follows", "moved", "reward", "clipped", "answer", "forced", "tag"]
         wanted |= dict.fromkeys(late, FETCHED)
         # The queue is slow to answer, so a wide row's column comes out of it a clock ahead.
-        wanted |= {"column": FETCHED - (config.actions > 2 * _FEW_ACTIONS), "alpha": error}
+        wanted |= {"column": FETCHED - (not few), "alpha": error}
         # So does the pick, wherever it is drawn in time.
         slow = config.streams and Pick.latency_of(config.actions, masked=config.masks) > 0
         wanted["pick"] = FETCHED if slow or chooses > FETCHED else FETCHED - 1

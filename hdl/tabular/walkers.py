@@ -5,7 +5,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.bus.bank import RegisterBank
-from qfpga.hdl.bus.table import lut_memory
+from qfpga.hdl.bus.table import lut_memory, read_back
 from qfpga.hdl.common.shallow import counted_up, equal_pieces, less_in_gates
 from qfpga.spec.tabular.config import TabularConfig
 
@@ -98,6 +98,5 @@ class Walkers(wiring.Component):
             [window.address, self.turn, *also],
             init=window.words(),
         )
-        with m.If(bank.reading):
-            m.d.sync += window.rdata.eq(for_bus)
+        read_back(m, bank, window, for_bus)
         return words

@@ -21,6 +21,7 @@ from qfpga.spec.regmap import Command, Source
 from qfpga.spec.tabular.config import TabularConfig
 
 PAPER_SETTINGS = {"alpha": 0.875, "gamma": 0.875, "epsilon": 0.01}
+NOISY_SETTINGS, SLIP = {"alpha": 0.125, "gamma": 0.99, "epsilon": 0.125}, 0.2
 TABULAR_UPDATES = 10_000_000
 QHD_UPDATES = 2_000
 _LOG_BEATS = 1 << 20
@@ -47,12 +48,17 @@ class Throughput:
         return self.updates / self.cycles
 
 
-def count_throughput(config: CoreConfig, updates: int | None = None) -> Throughput:
-    """Run about `updates` updates in each lane of the Verilog that `generate` writes."""
+def count_throughput(
+    config: CoreConfig, updates: int | None = None, *, noisy: bool = False
+) -> Throughput:
+    """Run about `updates` updates in each lane of the Verilog that `generate` writes.
+
+    `noisy` takes the slippery grid, for a tabular core with 3 outcomes.
+    """
     with Simulator.of(config) as simulator:
         driver = Driver(simulator)
         if isinstance(config, TabularConfig):
-            workload = _run_tabular(driver, config, updates or TABULAR_UPDATES)
+            workload = _run_tabular(driver, config, updates or TABULAR_UPDATES, noisy)
         else:
             assert isinstance(config, QHDConfig)
             workload = _run_qhd(driver, config, updates or QHD_UPDATES)
@@ -70,11 +76,11 @@ def count_throughput(config: CoreConfig, updates: int | None = None) -> Throughp
         )
 
 
-def benchmark_grid(states: int, actions: int) -> tuple[str, Problem]:
+def benchmark_grid(states: int, actions: int, slip: float = 0) -> tuple[str, Problem]:
     """The squarest open grid of that many states; 4 and 8 actions give `gridRxC` itself."""
     rows = max(n for n in range(1, math.isqrt(states) + 1) if states % n == 0)
     name = f"grid{rows}x{states // rows}"
-    problem = grid(rows, states // rows, moves=4 if actions <= 4 else 8)
+    problem = grid(rows, states // rows, moves=4 if actions <= 4 else 8, slip=slip)
     if actions != problem.actions:
         moves = np.resize(_MOVE_ORDER, actions)
         tables = problem.probability, problem.next_state, problem.reward, problem.terminated
@@ -101,14 +107,15 @@ def _scale(config: TabularConfig) -> float:
     return NumberFormat.reaching(config.bits, 1.0).scale  # no value of a grid passes the goal's
 
 
-def _run_tabular(driver: Driver, config: TabularConfig, updates: int) -> str:
-    name, problem = benchmark_grid(config.states, config.actions)
+def _run_tabular(driver: Driver, config: TabularConfig, updates: int, noisy: bool) -> str:
+    name, problem = benchmark_grid(config.states, config.actions, SLIP * noisy)
+    rates = {key: rate_word(rate) for key, rate in NOISY_SETTINGS.items()} if noisy else {}
     if config.outcomes:
         for lane in range(config.lanes):
             driver.select(lane)
-            driver.write(paper_image(config, problem, seed=lane))
+            driver.write(paper_image(config, problem, seed=lane) | rates)
         driver.run_lanes(updates)
-        return f"{name} on chip with the paper's settings"
+        return f"{name} on chip" + (", slippery" if noisy else " with the paper's settings")
     generator = np.random.default_rng(0)
     driver.write({"source": Source.RECORDED} | _paper_rates())
     for done in range(0, updates, _LOG_BEATS):
@@ -116,7 +123,7 @@ def _run_tabular(driver: Driver, config: TabularConfig, updates: int) -> str:
         beats["state"] = generator.choice(np.flatnonzero(problem.live), len(beats))
         beats["action"] = generator.integers(config.actions, size=len(beats))
         pair = beats["state"], beats["action"], 0
-        beats["observation"], beats["mask"] = problem.next_state[pair], 0xFFFF
+        beats["observation"], beats["mask"] = problem.next_state[pair], _every_action(config)
         beats["reward"] = np.rint(problem.reward[pair] * _scale(config))
         beats["flags"] = problem.terminated[pair] * int(BeatFlag.TERMINATED)
         driver.feed(beats.tobytes())
@@ -132,7 +139,10 @@ def _run_qhd(driver: Driver, config: QHDConfig, updates: int) -> str:
         beats[field] = generator.integers(-limit, limit, beats[field].shape)
     limit = 1 << config.value_bits - 8
     beats["reward"] = generator.integers(-limit, limit, len(beats))
-    beats["action"], beats["mask"] = generator.integers(config.actions, size=len(beats)), 0xFFFF
+    beats["action"], beats["mask"] = (
+        generator.integers(config.actions, size=len(beats)),
+        _every_action(config),
+    )
     driver.write({"source": Source.RECORDED, "batch": batch})
     driver.feed(beats[: batch - 1].tobytes())  # learning starts once the buffer holds a batch
     driver.command(Command.STOP)
@@ -141,11 +151,15 @@ def _run_qhd(driver: Driver, config: QHDConfig, updates: int) -> str:
     return f"random transitions, streamed, with a replayed batch of {batch} for each"
 
 
+def _every_action(config: CoreConfig) -> int:
+    return int(np.iinfo(config.beat["mask"]).max)
+
+
 def _latency(driver: Driver, simulator: Simulator) -> int | None:
     if Source.LIVE not in driver.regmap.sources:
         return None
     beat = np.zeros(1, driver.config.beat)
-    beat["mask"] = 0xFFFF
+    beat["mask"] = _every_action(driver.config)
     driver.write({"source": Source.LIVE, "learn": 0})
     driver.feed(beat.tobytes())  # the first one also waits for the core to start
     before = simulator.clocks

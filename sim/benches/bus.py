@@ -218,7 +218,7 @@ async def table_access_during_a_run(dut: Any) -> None:
     harness, pair, regmap = bench.harness, bench.pair, bench.regmap
     watched = int(word_offsets(regmap, bench.learned)[0])
     # A table that learning leaves alone, so that writing back what it holds changes nothing.
-    fixed = regmap.offsets["reward_0" if "reward_0" in regmap.windows else "theta"]
+    fixed = regmap.offsets["outcome_0" if "outcome_0" in regmap.windows else "theta"]
 
     for source in regmap.sources:
         await harness.call(lambda source=source: pair.settle(source=source))

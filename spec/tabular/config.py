@@ -11,6 +11,8 @@ from qfpga.spec.errors import QfpgaError
 AGE_BITS = 16
 MOST_WORDS = 1 << 25
 """In all the tables of all lanes. No FPGA holds more, and generating more takes over 6 GB."""
+MOST_LANE_LOGIC = 3072
+"""Generating a lane takes a megabyte or so for each action, and 20 besides."""
 
 BEAT = np.dtype(
     [
@@ -75,6 +77,8 @@ class TabularConfig(CoreConfig):
                 f"these tables have {words:,} words, past the limit of {MOST_WORDS:,}; "
                 "take fewer lanes, states, actions or outcomes"
             )
+        if self.lanes > (most := MOST_LANE_LOGIC // (self.actions + 20)):
+            raise QfpgaError(f"with {self.actions} actions, at most {most} lanes can be generated")
         for name in "masks", "best_value", "mixed":
             if getattr(self, name) and not self.streams:
                 raise QfpgaError(f"{name} needs the streams, so they cannot be left out")

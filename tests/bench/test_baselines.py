@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench import baselines, cpu
-from qfpga.golden.grid import map_problem
+from bench import baselines, cpu, noisy_baselines
+from qfpga.golden.grid import grid, map_problem
+from qfpga.host.studies.one_plant import random_walk
 from qfpga.spec.errors import QfpgaError
+from qfpga.spec.tabular.config import TabularConfig
 
 MAZE = map_problem(("S..H", ".X..", ".H.X", "...G"))
 
@@ -34,6 +36,16 @@ def test_tabular_c_makes_every_update_and_keeps_the_time_limit(walkers, time_lim
     endless, starts = np.zeros(64, np.uint16), np.arange(16, dtype=np.uint32)
     episodes = learn(q, endless, reward, starts, 16, time_limit, 0.5, 0.5, 0.1, 4000)
     assert episodes == 4000 // time_limit
+
+
+def test_noisy_c_learns_the_slippery_values_and_not_the_firm_ones():
+    slippery, firm = (grid(4, 4, slip=slip, step_reward=-0.1) for slip in (0.4, 0))
+    q = noisy_baselines.noisy_c(slippery, 8)(200_000)
+    assert noisy_baselines.value_error(q, slippery) < 0.05 < noisy_baselines.value_error(q, firm)
+
+
+def test_replay_c_gives_the_float_models_table():
+    assert noisy_baselines.replay_error(random_walk(TabularConfig(), 2_000)) < 1e-5
 
 
 def test_a_wrong_table_fails_the_benchmark():

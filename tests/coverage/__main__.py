@@ -18,8 +18,9 @@ from qfpga.synth.export import core_verilog
 LINE_FLOOR = 0.95
 
 # Small, with odd sizes, and with the optional blocks in.
+OPTIONS = {"palette": 4, "best_value": True, "mixed": True}
 BUILDS = [
-    TabularConfig(states=3, actions=3, bits=11, outcomes=2, walkers=3, masks=True),
+    TabularConfig(states=3, actions=3, bits=11, outcomes=2, walkers=9, masks=True, **OPTIONS),
     QHDConfig(dim=65, inputs=3, actions=3, lanes=3, buffer=5, walkers=3, masks=True, target=True),
 ]
 

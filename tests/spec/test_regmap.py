@@ -63,3 +63,18 @@ def test_what_does_not_fit_is_named(image, message):
 def test_a_bad_size_is_named(sizes):
     with pytest.raises(QfpgaError, match=f"{next(iter(sizes))} must be a whole number from"):
         TabularConfig(**sizes)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ({"lanes": 96, "actions": 64, "states": 2}, "at most 36 lanes"),
+        ({"lanes": 96, "states": 65_536}, "past the limit"),
+        ({"mixed": True, "streams": False}, "mixed needs the streams"),
+        ({"palette": 4, "outcomes": 0}, "a palette holds on-chip rewards"),
+        ({"best_value": True, "beat_registers": True, "bits": 17}, "16 bits or fewer"),
+    ],
+)
+def test_sizes_that_cannot_go_together_are_refused(sizes, message):
+    with pytest.raises(QfpgaError, match=message):
+        TabularConfig(**sizes)

@@ -4,10 +4,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+from amaranth import Fragment
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qfpga.device.driver import Driver
+from qfpga.hdl.tabular.q_table import QTable
 from qfpga.sim.benches.tabular_cases import cases
 from qfpga.sim.benches.tabular_pair import TabularPair
 from qfpga.sim.compiled import Simulator
@@ -92,6 +94,14 @@ def test_a_baked_table_is_answered_greedily():
     with Simulator.of(config, {"q": q, "learn": 0}) as simulator:
         answers = np.frombuffer(Driver(simulator).feed(beats.tobytes()), config.answer)
     assert answers[["action", "value"]].tolist() == [(1, -5), (2, least + 1), (1, 9)]
+
+
+def test_a_table_of_64_actions_has_its_summary():
+    q = np.zeros((2, 64), np.int64)
+    q[1, 62] = 5
+    fragment = Fragment.get(QTable(TabularConfig(states=2, actions=64), q), None)
+    (summaries,) = (part for part, name, _ in fragment.subfragments if name == "summaries")
+    assert list(summaries._data.init) == [0, (2**64 - 1 - 2**62) << 16 | 5]
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from qfpga.device.driver import Driver
 from qfpga.hdl.tabular.agent import answer_latency
 from qfpga.hdl.tabular.timing import answer_clocks, beat_spacing
 from qfpga.host.studies import one_plant
+from qfpga.host.studies.activity import activity
 from qfpga.host.studies.throughput import count_throughput
 from qfpga.sim.compiled import Simulator
 from qfpga.spec.regmap import Source
@@ -73,6 +74,21 @@ def test_a_plant_that_keeps_returning_is_answered_within_the_stated_bound(rule):
         driver.write({"source": Source.LIVE, "rule": rule})
         waits = one_plant.latencies(driver, simulator, beats)
     assert min(waits) == 4 < max(waits) <= answer_latency(DEFAULT, sarsa=rule == Rule.SARSA)
+
+
+@pytest.mark.slow
+def test_a_core_that_waits_for_a_beat_is_still_but_for_its_cycle_counter():
+    config = TabularConfig(states=256)
+    beats = one_plant.random_walk(config, 9).tobytes()
+    with Simulator.of(config, toggles=True) as simulator:
+        driver = Driver(simulator)
+        driver.write({"source": Source.LIVE})
+        busy = activity(config, simulator, lambda: driver.feed(beats))
+        simulator.wait()
+        waiting = activity(config, simulator, simulator.wait)
+    assert busy.ram_reads >= 2 * 9 and busy.within("agent0") > 0
+    assert waiting.ram_reads == 0
+    assert waiting.within("cycles") == sum(waiting.toggles.values()) > 0
 
 
 @pytest.mark.slow
