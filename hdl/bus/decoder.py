@@ -80,11 +80,15 @@ class Decoder(wiring.Component):
         chosen = dict(zip(bank.windows, (target.selected for target in targets), strict=False))
         slow = Cat(chosen[name] for name in timed).any()
         ready = Cat(window.ready for window in timed.values()).any()
-        stored = Signal()
+        asked, stored = Signal(), Signal()  # so that no window can end an access but its own
         m.d.sync += [window.read.eq(fetch & chosen[name]) for name, window in timed.items()]
-        m.d.sync += stored.eq(store | (stored & ~port.done))
+        if timed:
+            m.d.sync += [
+                asked.eq((fetch & slow) | (asked & ~ready)),
+                stored.eq((bank.writing & slow) | (stored & ~ready)),
+            ]
         arrived = Staged(m, fetch & ~slow, 0, "fetching", clear=0)[WINDOW_LATENCY]
-        fetched = Staged(m, arrived | (ready & ~stored), 0, "fetched", clear=0)[SELECT_LATENCY]
+        fetched = Staged(m, arrived | (ready & asked), 0, "fetched", clear=0)[SELECT_LATENCY]
         written = (bank.writing & ~slow) | (ready & stored)
 
         readable, writable, is_state = (
