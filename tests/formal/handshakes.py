@@ -7,11 +7,16 @@ from qfpga.spec.regmap import Source
 from tests.formal.engine import Proof
 
 
-def steady(proof, name, valid, ready, payload):
+def steady(proof, name, valid, ready, payload, *, clocks=None):
     """Once offered, a transfer stays as it is until it is taken."""
     waited = proof.past(valid & ~ready)
     proof.claim(f"{name} stays valid until taken", valid, when=waited)
-    proof.claim(f"{name} stays the same until taken", payload == proof.past(payload), when=waited)
+    proof.claim(
+        f"{name} stays the same until taken",
+        payload == proof.past(payload),
+        when=waited,
+        clocks=clocks,
+    )
     proof.cover(f"{name} waits, then is taken", waited & valid & ready)
     proof.m.d.comb += ready.eq(proof.free(f"{name}_ready"))
     return valid & ready
@@ -64,9 +69,9 @@ def streams(config, *, clocks):
     core = proof.core(config, {"source": Source.LIVE}, autostart=True)
     beats, answers = core.s_axis, core.m_axis
     taken = proof.offer("beat", beats.tvalid, beats.tready, Cat(beats.tdata, beats.tlast))
-    given = steady(
-        proof, "m_axis", answers.tvalid, answers.tready, Cat(answers.tdata, answers.tlast)
-    )
+    # That the queue is never overrun is proved of it alone, by `answer_queue`.
+    payload = Cat(answers.tdata, answers.tlast)
+    given = steady(proof, "m_axis", answers.tvalid, answers.tready, payload, clocks=clocks)
     owed = proof.counter("owed", 63, up=taken, down=given)
     proof.claim("no answer comes without a beat", owed.any(), when=answers.tvalid, clocks=clocks)
     proof.cover("an answer ends a packet", given & answers.tlast)
