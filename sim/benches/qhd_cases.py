@@ -196,7 +196,8 @@ def long_returns(pair: QHDPair, count: int) -> None:
         pair.feed(beats[: count // 2])
         assert pair.model.tables["replay_joined"].any() or walkers >= config.buffer
         pair.write(source=Source.RECORDED)
-        pair.feed(pair.beats(2))
+        # So many that an age wraps round in a slot's bits, if the buffer is small.
+        pair.feed(pair.beats(min(1 << config.buffer.bit_length(), 16) if louder else 2))
         pair.write(source=Source.LIVE)
         pair.feed(beats[count // 2 :])
         pair.compare()

@@ -14,6 +14,9 @@ from qfpga.spec.qhd.formats import phasor_table
 
 MOST_INPUTS = 64
 
+_MOST_UNITS = 12_288
+"""Of lanes times their logic, an action being six inputs' worth. More takes over 3 GB to build."""
+
 HEADROOM_BITS = 4
 """One update moves a model word by at most `2**-HEADROOM_BITS` of its limit."""
 
@@ -38,6 +41,11 @@ class QHDConfig(CoreConfig):
         super().__post_init__()
         if self.lanes > self.dim:
             raise QfpgaError(f"{self.lanes} lanes are more than the {self.dim} dimensions")
+        if self.lanes > (most := _MOST_UNITS // (self.inputs + 6 * self.actions)):
+            raise QfpgaError(
+                f"with {self.inputs} inputs and {self.actions} actions, a core may have {most} "
+                f"lanes, not {self.lanes}"
+            )
 
     @property
     def action_bits(self) -> int:

@@ -11,6 +11,7 @@ from qfpga.host.agents.agent import Agent
 from qfpga.host.agents.live import Sample
 from qfpga.host.agents.qhd.planning import check_rewards, first_state, observed
 from qfpga.host.agents.qhd.policy import ModelPolicy
+from qfpga.host.agents.qhd.restraint import restrain, watched
 from qfpga.host.agents.qhd.scaling import Features
 from qfpga.host.agents.qhd.settings import QHDSettings
 from qfpga.host.agents.qhd.state import QHDState
@@ -38,6 +39,7 @@ class QHD(Agent[QHDState]):
 
     _policy: ModelPolicy | None = None
     _rescore = False
+    _watched: Any = None
 
     @property
     def final(self) -> ModelPolicy:
@@ -117,10 +119,11 @@ class QHD(Agent[QHDState]):
         words = tuple(
             state.scaling.words(observed(log, column)) for column in (log.state, log.next_state)
         )
+        self._watched = watched(words[0])
         return Experience(
             source=Source.RECORDED,
             spacing=spacing,
-            growth=_MARK_GROWTH,
+            growth=_MARK_GROWTH if self._judge() else 0.0,
             feed=partial(feed_rows, log, words),
         )
 
@@ -138,6 +141,7 @@ class QHD(Agent[QHDState]):
         state, session, task = self._state, self._run.session, self._judge()
         if session and state.image["source"] == Source.RECORDED:
             session.make_room(0.0)
+            restrain(session, state, self._watched)
         if task is None or (state.curve and state.curve[-1]["updates"] == state.updates):
             return False
         words = (session.device.read("model") if session else state.image)["model"]

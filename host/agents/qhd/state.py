@@ -13,6 +13,7 @@ from qfpga.golden.problem import Integers
 from qfpga.host.agents.qhd.scaling import LEAST_WORD, MOST_WORD, Features, Scaling
 from qfpga.host.agents.qhd.settings import QHDSettings
 from qfpga.host.agents.state import State, Trace
+from qfpga.spec.beats import BeatFlag
 from qfpga.spec.qhd.config import QHDConfig
 
 _LONGEST_HORIZON = 1_000
@@ -31,6 +32,7 @@ class QHDState(State):
         best_point: Where that was met, and what it scored then.
         mean_reward, small_reward: The mean size of the first rewards, and their lowest decile.
         lost_rewards: How many rewards were too small for a word, though not far below that decile.
+        terminates: Whether any live episode has reached an ending, time limits aside.
         held_inputs: For each input, how often it saturated in training.
         floating: Whether the model was learned with true cosines, by the `float` backend.
     """
@@ -45,6 +47,7 @@ class QHDState(State):
     mean_reward: float = 0.0
     small_reward: float = 0.0
     lost_rewards: int = 0
+    terminates: bool = False
     floating: bool = False
     best_model: Integers | None = None
     best_fraction_bits: int = 0
@@ -85,6 +88,7 @@ class QHDState(State):
     def note(self, trace: Trace) -> None:
         held = np.isin(trace.beats["observation"], [LEAST_WORD, MOST_WORD])
         self.held_inputs = self.held_inputs + held.sum(axis=0)
+        self.terminates |= bool((trace.beats["flags"] & int(BeatFlag.TERMINATED)).any())
         # A well-held plant's cost comes as near to 0 as one likes, and is then no loss.
         rounded_away = abs(trace.rewards[trace.beats["reward"] == 0])
         self.lost_rewards += int(np.count_nonzero(rounded_away > self.small_reward / 2))

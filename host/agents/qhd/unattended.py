@@ -14,12 +14,14 @@ _PATIENCE = 8_192
 def unattended(state: QHDState, policy: ModelPolicy) -> dict[str, int]:
     """Constant rates, a leak in place of the host's rescaling, and learning only after surprises.
 
-    A core that learns all the time forgets the mistakes that it no longer makes, and makes them
-    again. So it leaves its model alone until an error is a good part of its largest value.
+    A core that learns all the time forgets the endings that it now avoids, and meets them again.
+    So it leaves its model alone until an error is a good part of its largest value. Where nothing
+    ends, the rewards themselves show each slip, and it always learns.
     """
-    settings, full = state.settings, state.image["replay_count"]
-    visited = state.image["replay_state"].T[:full]
-    largest = int(abs(policy.model.values(visited)).max(initial=0))
+    settings, image, largest = state.settings, state.image, 0
+    if state.terminates or image["replay_terminated"].any():
+        visited = image["replay_state"].T[: image["replay_count"]]
+        largest = int(abs(policy.model.values(visited)).max(initial=0))
     return {
         # Training may have ended early, with its rates still high.
         "alpha": rate_word(

@@ -235,7 +235,14 @@ def test_inference_is_greedy_within_the_mask_and_changes_no_table():
 
 @pytest.mark.parametrize(
     "sizes",
-    [{"dim": 63}, {"inputs": 65}, {"actions": 1}, {"actions": 65}, {"dim": 64, "lanes": 65}],
+    [
+        {"dim": 63},
+        {"inputs": 65},
+        {"actions": 1},
+        {"actions": 65},
+        {"dim": 64, "lanes": 65},
+        {"actions": 64, "lanes": 32},
+    ],
 )
 def test_bad_sizes_are_refused(sizes):
     with pytest.raises(QfpgaError, match=list(sizes)[-1]):

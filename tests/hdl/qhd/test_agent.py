@@ -58,7 +58,7 @@ def test_the_result_does_not_depend_on_the_lanes():
 
 
 @pytest.mark.parametrize(
-    ("config", "clocks", "latency"), [(QHDConfig(), 128, 153), (WIDE, 65, 112)]
+    ("config", "clocks", "latency"), [(QHDConfig(), 128, 150), (WIDE, 65, 105)]
 )
 def test_counted_clocks(config, clocks, latency):
     counted = count_throughput(config, 1000)

@@ -1,5 +1,7 @@
+import itertools
 import json
 import re
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -10,11 +12,14 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 import qfpga
 from qfpga.cli import main
 from qfpga.device.driver import Driver
+from qfpga.host.problems.tasks import open_task
 from qfpga.host.studies import tutorial
 from qfpga.sim.compiled import Simulator
 from qfpga.spec.beats import BeatFlag
 from qfpga.spec.errors import QfpgaError
+from tests.plants import random_log
 
+RELEASED = Path(__file__).parents[1] / "format_1" / "qhd.npz"
 WIDE = spaces.Box(0, 1, (5, 13))
 
 
@@ -160,6 +165,51 @@ def test_environments_stepped_together(vector):
 def test_a_discrete_space_with_no_layout():
     agent = qfpga.QHD("Blackjack-v1", backend="golden", updates=120_000, gamma=1).learn()
     assert agent.predict([(20, 5, 0), (8, 10, 0)])[0].tolist() == [0, 1]
+
+
+def test_only_the_tutorials_preset_and_old_agents_have_the_old_rule():
+    def rule(agent):
+        return [agent.image[name] for name in ("share", "extra_steps", "leak_period")]
+
+    assert rule(small(Sign(), preset="tutorial")) == [0, 0, 0]
+    assert rule(qfpga.load(RELEASED)) == [0, 0, 0]
+    assert all(rule(small(Sign()))[:2])
+
+
+def test_a_cost_that_good_control_takes_near_zero_is_not_called_lost():
+    agent = small(Sign(lambda steps: 1.0 if steps < 1100 else 1e-7), updates=16_000).learn()
+    assert agent.report()["lost_rewards"] == 0
+
+
+def test_many_inputs_and_actions():
+    """Action 63 pays if the first input is above 0, and action 0 if not."""
+    wide = spaces.Box(-1, 1, (64,), float)
+    agent = qfpga.QHD(
+        observation_space=wide, action_space=spaces.Discrete(64), backend="golden", gamma=0,
+        epsilon=1.0, scale=1, centre=0, bandwidth=[2] + [0.1] * 63, dim=128, buffer=4096,
+    )  # fmt: skip
+    seen = np.random.default_rng(0).uniform(-1, 1, (4000, 64))
+    action = agent.start(seen[0])
+    for before, after in itertools.pairwise(seen):
+        action = agent.step(after, float(action == 63 * (before[0] > 0)))
+    clear = seen[abs(seen[:, 0]) > 0.5]
+    assert np.mean(agent.predict(clear)[0] == 63 * (clear[:, 0] > 0)) > 0.95
+
+
+def test_a_log_of_random_steps_teaches_a_policy_and_its_values_stay_bounded():
+    env = gymnasium.make("CartPole-v1")
+    log = random_log(env, 30_000)
+    agent = qfpga.QHD(log, backend="golden").learn()
+    assert agent.q_values(np.array(log["state"])).max() < 3 / (1 - agent.settings.gamma)
+    assert agent.final.play(open_task(env), 10, 0).mean_return > 150
+
+
+def test_an_export_waits_for_a_surprise_only_if_episodes_can_end(cartpole):
+    _, image, fraction_bits = cartpole.deployment()
+    assert 5 < image["tolerance"] / 2**fraction_bits < 40
+    assert image["epsilon"] / 2**24 == pytest.approx(cartpole.settings.epsilon_floor, rel=0.01)
+    _, image, _ = small(Sign(), updates=800).learn().deployment()
+    assert (image["tolerance"], image["leak_period"] > 0) == (0, True)
 
 
 def test_notes():
