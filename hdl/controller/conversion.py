@@ -8,7 +8,8 @@ from itertools import pairwise
 from operator import add, or_
 from typing import NamedTuple
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib.memory import Memory
 
 from qfpga.hdl.common.arithmetic import less
 from qfpga.hdl.common.shallow import LUT_INPUTS, kept, pieces
@@ -61,8 +62,8 @@ class Converter:
         return Term(registered(self._m, value, name), max(term.stage for term in terms) + 1)
 
     def any(self, flags: Sequence[Term], name: str) -> Term:
-        if len(flags) < 2:
-            return flags[0] if flags else Term(Const(0, 1), 0)
+        if not flags:
+            return Term(Const(0, 1), 0)
         bits: Value = Cat(flag.value for flag in flags)
         while len(bits) > LUT_INPUTS:
             bits = kept(self._m, Cat(piece.any() for piece in pieces(bits)), f"{name}_part")
@@ -83,13 +84,20 @@ class Converter:
     ) -> tuple[list[Term], list[Term]]:
         """Terms of the state's number, and flags of which one is set if the count is bad."""
         if isinstance(conversion, Line):
-            return self._shares(conversion, count, bits), [
-                *self._outside(conversion, count).values()
-            ]
+            outside = self._outside(conversion, count)
+            return self._shares(conversion, count, bits), list(outside.values())
         results = [1 << bits if result is None else result for result in conversion.results]
         found, used = self._stepped(conversion, count, results, bits + 1), reduce(or_, results)
         bad = [Term(found.value[bits], found.stage)] if used >> bits else []
         return [Term(found.value[:bits], found.stage, used % (1 << bits))], bad
+
+    def stored(self, index: Term, entries: Sequence[int], bits: int, name: str) -> Term:
+        """An entry of a table that may be large, from a memory."""
+        rom = Memory(shape=signed(bits), depth=len(entries), init=entries)
+        self._m.submodules[name] = rom
+        port = rom.read_port()
+        self._m.d.comb += port.addr.eq(index.value)
+        return Term(port.data, index.stage + 1)
 
     def summed(self, terms: list[Term], name: str, *, leave: int = 1) -> list[Term]:
         """At most `leave` terms with the same sum, modulo their width."""
@@ -121,15 +129,12 @@ class Converter:
             ]
         return reduce(add, values)[:bits]
 
-    def _held_entry(self, index: Value, entries: Sequence[int], bits: int, name: str) -> Value:
-        return self.held(look_up(index, entries, bits), name)
-
     def _shares(self, line: Line, count: Value, bits: int) -> list[Term]:
         terms = []
         for k, (piece, table) in enumerate(
             zip(pieces(count, PIECE_BITS), line.tables, strict=True)
         ):
-            share = self._held_entry(piece, table, bits, f"{line.port.name}_share{k}")
+            share = self.held(look_up(piece, table, bits), f"{line.port.name}_share{k}")
             terms.append(Term(share, 1, reduce(or_, table) % (1 << bits)))
         return terms
 
@@ -148,7 +153,7 @@ class Converter:
             index = count[:PIECE_BITS]
             counts = map(port.count, range(1 << len(index)))
             table = [results[bisect_right(starts, each)] for each in counts]
-            return Term(self._held_entry(index, table, bits, name), 1)
+            return Term(self.held(look_up(index, table, bits), name), 1)
 
         below = [self._below(port, count, start) for start in starts]
         changes = [before ^ after for before, after in pairwise(results)]
@@ -169,5 +174,5 @@ class Converter:
         spare = (rise & -rise).bit_length() - 1
         bits, limit = Cat(count[:-1], count[-1] ^ port.signed)[spare:], rise >> spare
         if len(bits) <= PIECE_BITS:
-            return self._held_entry(bits, [n < limit for n in range(1 << len(bits))], 1, name)
+            return self.held(look_up(bits, [n < limit for n in range(1 << len(bits))], 1), name)
         return self.held(less(bits, Const(limit, len(bits))), name)

@@ -79,7 +79,7 @@ class Intake(wiring.Component):
         if config.ports.applied_action:
             count, bits = sample["applied_action"], config.core.action_bits
             (applied,), unknown = convert.placed(config.applied, count, bits)
-            faults += [convert.after([u], u.value & ~firsts[0], "unknown_action") for u in unknown]
+            faults += [Term(flag.value & ~firsts[0], flag.stage) for flag in unknown]
         bad = convert.any(faults, "bad")
         saturated = convert.any(limited + clipped, "saturated")
 
@@ -136,9 +136,7 @@ class Intake(wiring.Component):
                 words.append(Term(word_of_bit, state.stage))
             else:
                 table = list(map(digit.word, range(1 << config.state_bits)))
-                words.append(
-                    convert.after([state], look_up(state.value, table, INPUT_BITS), f"x{k}")
-                )
+                words.append(convert.stored(state, table, INPUT_BITS, f"input{k}"))
         return _side_by_side(words) if words else state, [], flags
 
 

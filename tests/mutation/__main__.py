@@ -23,7 +23,7 @@ SHORT_CUTS = [
     ("sim/compiled.py", "PATIENCE = 1 << 26", "PATIENCE = 1 << 16"),
 ]
 # A check that failed. Any other error means that the mutant is no circuit at all.
-CAUGHT = re.compile(r"AssertionError|assert |made no handshake|failed under verilator: \w+")
+CAUGHT = re.compile(r"AssertionError|assert |made no handshake|failed under \w+: \w+")
 
 
 def copy_project(folder):

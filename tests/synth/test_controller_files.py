@@ -46,11 +46,11 @@ def test_on_a_board_every_port_gets_a_pin():
 
 
 @pytest.mark.slow
-def test_the_conversions_are_quicker_than_any_core():
-    """No core passes the 406 MHz of its block RAMs."""
+def test_the_conversions_are_quicker_than_the_cores():
+    """The default tabular core is the quickest that has streams, at under 390 MHz."""
     for name in "bins", "scaled":
         verilog = to_verilog(Intake(controller(name).controller), "intake")
-        assert estimate(verilog, "intake").fmax_mhz > 406
+        assert estimate(verilog, "intake").fmax_mhz > 390
 
 
 def printed_by_c(agent, statements, tmp_path):

@@ -2,8 +2,9 @@ import pytest
 
 from qfpga.hdl.qhd.timing import answer_latency
 from qfpga.hdl.tabular.timing import answer_clocks
+from qfpga.host.agents.export.untrained import untrained_export
 from qfpga.sim.benches.controller import check_controller
-from tests.controllers import controller, passes_its_bench
+from tests.controllers import controller, passes_its_bench, port, ports_of
 
 
 @pytest.mark.parametrize("name", ["bins", "parts", pytest.param("scaled", marks=pytest.mark.slow)])
@@ -36,3 +37,10 @@ def test_the_exported_bench_passes_and_at_most_four_clocks_are_added(name, core_
 
 def test_the_exported_bench_passes_with_two_clocks():
     assert passes_its_bench(controller("parts"))
+
+
+@pytest.mark.slow
+def test_the_most_actions_with_every_option_take_no_longer():
+    ports = ports_of(x=port(12, 0.01, bins=30), options={"mask": True, "applied_action": True})
+    export = untrained_export("tabular", ports, actions=64, bits=8, gamma=0.5)
+    assert passes_its_bench(export) - answer_clocks(export.config) <= 4
