@@ -38,8 +38,7 @@ agent = qfpga.QHD("Tank-v0", dim=128, buffer=256, gamma=0.8, backend="golden")
 agent.learn(total_timesteps=20_000)
 
 with TemporaryDirectory() as folder:
-    # A tolerance of 0 has it learn from every step, and not only after a large surprise.
-    agent.export(folder, ports=HERE / "ports.toml", name="pump", set={"tolerance": 0})
+    agent.export(folder, ports=HERE / "ports.toml", name="pump")
     sources = {
         file.name: file.read_text() for file in (Path(folder, "pump_controller.v"), HERE / "tank.v")
     }
