@@ -56,14 +56,17 @@ def page(figures: Figures, folder: Path) -> str:
         if (found := figures.get(f"{kind} estimated"))
     ]
     head = "Core", "Clock", "Routed for", "LUT4s", "Flip-flops", "Block RAMs", "Multipliers"
-    return f"""## Boards
+    text = f"""## Boards
 
 Each default core with its serial bridge. `qfpga build CORE --board ulx3s` makes these bitstreams
 for an ECP5-85F of speed grade 6; the timing is nextpnr's, and none has run on a board.
 
 {table(head, built)}
-
+"""
+    if planned:
+        text += f"""
 `qfpga generate CORE --board BOARD` gives Vivado these clocks, from the timing model's range.
 
 {table(("Core", "Estimated, Kintex-7 -2", *(f"`{board}`" for board in VIVADO_BOARDS)), planned)}
 """
+    return text
