@@ -34,7 +34,7 @@ PROOFS = {
         staleness.commit_control, commit_stage=5, window=4, wait=4, depth=4
     ),
     **{
-        f"staleness, learner {name}": partial(staleness.whole_learner, config, depth=8, clocks=25)
+        f"staleness, learner {name}": partial(staleness.whole_learner, config, depth=8, clocks=34)
         for name, config in LEARNERS.items()
     },
     "masks, 3 actions": partial(live_loop.choices_are_allowed, 3),
