@@ -10,7 +10,7 @@ from qfpga.sim.compiled import Simulator
 from qfpga.spec.config import CoreConfig
 from qfpga.synth.export import core_verilog
 
-_READ_PORT = re.compile(r"always @\(posedge aclk\) if \(.*\) \w+ <= \w+\[.*\];")
+_READ_PORT = re.compile(r"if \(.*\) \w+_data <= \w+\[")
 
 
 @dataclass(frozen=True)

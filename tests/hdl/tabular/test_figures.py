@@ -26,7 +26,7 @@ def estimated(config):
 
 def test_cells_and_clock_of_the_default_core():
     result = estimated(DEFAULT)
-    assert result.area == Area(lut=2340, lutram=104, ff=3338, bram=7.5, dsp=2)
+    assert result.area == Area(lut=2342, lutram=104, ff=3344, bram=7.5, dsp=2)
     assert round(result.fmax_mhz) == 388
 
 
@@ -85,10 +85,14 @@ def test_a_core_that_waits_for_a_beat_is_still_but_for_its_cycle_counter():
         driver.write({"source": Source.LIVE})
         busy = activity(config, simulator, lambda: driver.feed(beats))
         simulator.wait()
+        before = simulator.clocks
         waiting = activity(config, simulator, simulator.wait)
+        clocks = simulator.clocks - before
     assert busy.ram_reads >= 2 * 9 and busy.within("agent0") > 0
     assert waiting.ram_reads == 0
-    assert waiting.within("cycles") == sum(waiting.toggles.values()) > 0
+    # A binary count changes two bits a clock, but for the carries at either end.
+    assert waiting.within("decoder0") == sum(waiting.toggles.values())
+    assert waiting.within("decoder0") == pytest.approx(2 * clocks, abs=32)
 
 
 @pytest.mark.slow
