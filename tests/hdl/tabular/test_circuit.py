@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from qfpga.device.driver import Driver
 from qfpga.hdl.tabular.q_table import QTable
+from qfpga.host.studies.throughput import benchmark_grid, paper_image
 from qfpga.sim.benches.tabular_cases import cases
 from qfpga.sim.benches.tabular_pair import TabularPair
 from qfpga.sim.compiled import Simulator
@@ -23,7 +24,7 @@ LEAN = {"streams": False, "sarsa": False, "decay": False, "start_table": False, 
 OPTIONS = {"best_value": True, "mixed": True}
 BUILDS = {
     "default": TabularConfig(),
-    "lean": TabularConfig(states=8, lut_ram=100, palette=3, **LEAN),
+    "lean": TabularConfig(states=128, lut_ram=100, palette=3, **LEAN),
     "small": TabularConfig(states=13, actions=4, bits=9, walkers=12, **OPTIONS),
     "least": TabularConfig(
         states=2, actions=2, bits=8, outcomes=0, walkers=1, sarsa=False, **OPTIONS
@@ -67,6 +68,15 @@ def test_any_pattern_of_hazards(build, bursts, mode):
     beats["mask"] = 0xFFFF
     pair.feed(beats)
     assert pair.compare()["updates"] == len(rows)
+
+
+def test_running_ahead_sees_a_write_from_every_distance():
+    """On a grid this large, the oldest update in flight is often the only one that matches."""
+    pair = TabularPair(device("lean"), np.random.default_rng(0))
+    _, grid = benchmark_grid(pair.config.states, pair.config.actions)
+    pair.settle(**paper_image(pair.config, grid) | {"q": 0, "last_walker": 31})
+    pair.run(10_000)
+    assert pair.compare()["writes"] > 2_000
 
 
 def test_a_masked_action_is_neither_chosen_nor_counted_in_the_maximum():
