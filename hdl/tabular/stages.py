@@ -71,7 +71,8 @@ class Stages:
         error = FETCHED + discount.latency
         exact = max(error + step.latency + short, ranked + 1)
         commit = exact + WriteBack.latency
-        chooses = max(looked, FETCHED + short + (not few))
+        # A short pipeline forwards the best actions a clock after the value, and then needs time.
+        chooses = max(looked, FETCHED + (2 if short else not few))
 
         # A result is forwarded from `commit`, or in a short pipeline from `exact`, to `FETCHED`.
         # A row starts down the tree there, so it needs its writes a clock sooner, or a stage more.
