@@ -22,7 +22,7 @@ class _Entrant:
 _Match = Callable[[int, _Entrant, _Entrant | None], tuple[Value, Value]]
 """From a round and its two entrants: whether the higher wins, and the winner's `which`."""
 
-_ROUNDS_AT_ONCE = 3
+_ROUNDS_AT_ONCE = 2
 """So many rounds of a tie-break fit a clock."""
 
 

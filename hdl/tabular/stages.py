@@ -72,7 +72,7 @@ class Stages:
         exact = max(error + step.latency + short, ranked + 1)
         commit = exact + WriteBack.latency
         # A short pipeline forwards the best actions a clock after the value, and then needs time.
-        chooses = max(looked, FETCHED + (2 if short else not few))
+        chooses = max(looked, FETCHED + (2 if short else config.actions > 2 * _FEW_ACTIONS))
 
         # A result is forwarded from `commit`, or in a short pipeline from `exact`, to `FETCHED`.
         # A row starts down the tree there, so it needs its writes a clock sooner, or a stage more.

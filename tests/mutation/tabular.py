@@ -2,7 +2,6 @@
 
 CASES = "tests/hdl/tabular/test_circuit.py::test_every_case"
 SMALL, LEAN, STOCHASTIC = f"{CASES}[small]", f"{CASES}[lean]", f"{CASES}[short]"
-BLOCKS = "tests/hdl/common/test_blocks.py::"
 BUS = "tests/sim/test_bus_bench.py::test_the_bus_survives[verilator-tabular]"
 BRIDGE = "tests/hdl/boards/test_bridge.py::"
 
@@ -32,8 +31,7 @@ FAULTS = [
      "words < value[:, None]", "words < 0 * value[:, None]",
      "tests/hdl/tabular/test_circuit.py::test_a_baked_table_is_answered_greedily"),
     ("rounding", "products are floored", "common/arithmetic.py",
-     "tie_falls.replicate(self._shift - 1), ~tie_falls,", "Const(0, self._shift),",
-     BLOCKS + "test_scaled_sum"),
+     "tie_falls.replicate(self._shift - 1), ~tie_falls,", "Const(0, self._shift),", LEAN),
     ("rounding", "every tie rounds up", "common/arithmetic.py",
      "negative ^ self._ties_to_zero", "negative & 0", SMALL),
     ("rounding", "the error's lowest bit is lost", "common/arithmetic.py",
@@ -41,7 +39,7 @@ FAULTS = [
     ("sign", "the error adds the old value", "tabular/learner.py",
      "] - self._old[given]", "] + self._old[given]", LEAN),
     ("sign", "the tree compares without sign", "common/argmax.py",
-     "~entrant.value[-1]", "entrant.value[-1]", BLOCKS + "test_best_set"),
+     "~entrant.value[-1]", "entrant.value[-1]", LEAN),
     ("sign", "the bus does not extend signs", "bus/decoder.py",
      "value[-1] if value.shape().signed else Const(0)", "Const(0)", LEAN),
     ("saturation", "a table word wraps", "tabular/write_back.py",
@@ -51,7 +49,7 @@ FAULTS = [
     ("saturation", "a large reward wraps", "tabular/intake.py",
      "Mux(clipped, word_limit", "Mux(0, word_limit", SMALL),
     ("tie-break", "the lowest action wins a tie", "common/argmax.py",
-     "(some_high & coin)", "0", BLOCKS + "test_tie_break"),
+     "(some_high & coin)", "0", LEAN),
     ("tie-break", "ties are random when only inferring", "tabular/entries.py",
      "gated(picker.action, settings.learn)", "picker.action", SMALL),
     ("filter", "`increase` lets a fall through", "tabular/learner.py", " & ~barred", "", LEAN),
@@ -67,7 +65,7 @@ FAULTS = [
     ("terminal flag", "the on-chip time limit counts as an ending", "tabular/environment.py",
      "self.terminated.eq(terminated)", "self.terminated.eq(ended[stage])", LEAN),
     ("policy", "the maximum ignores the mask", "common/argmax.py",
-     ", entrant.allowed)", ")", BLOCKS + "test_best_set"),
+     ", entrant.allowed)", ")", LEAN),
     ("policy", "a rate decays below its floor", "bus/schedule.py",
      "Mux(less(rate, floor), floor, rate)", "rate", SMALL),
     ("policy", "a live beat does not wait for epsilon", "tabular/agent.py",
