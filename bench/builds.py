@@ -50,7 +50,7 @@ def measure(config: TabularConfig, updates: int) -> dict[str, Any]:
 
 def page(figures: Figures, folder: Path) -> str:
     built = {name: figures[name] for name in BUILDS if name in figures}
-    head = ["build", "LUT", "FF", "BRAM", "DSP", "fullest resource", "MHz", "updates a clock"]
+    head = ["build", "LUT", "FF", "BRAM", "DSP", "fullest resource", "MHz (cautious)"]
     rows = [
         [
             name,
@@ -73,7 +73,7 @@ A build that takes over 20% of any resource of the XC7K325T is rated at 300 MHz 
 The noisy chip runs {NOISY_UPDATES:,} updates a lane of `grid32x32` with a slip of {SLIP}, at
 {", ".join(f"{name} {rate}" for name, rate in NOISY_SETTINGS.items())}.
 
-{table([*head, "wrote", "updates a second"], rows)}
+{table([*head, "updates a clock", "wrote", "updates a second"], rows)}
 
 {flags}
 """
@@ -81,4 +81,6 @@ The noisy chip runs {NOISY_UPDATES:,} updates a lane of `grid32x32` with a slip 
 
 def _clock(build: Any) -> str:
     estimated, rated = round(build["fmax_mhz"]), round(build["rate_mhz"])
-    return f"{estimated}" if estimated == rated else f"{estimated}, rated at {rated}"
+    return f"{estimated} ({build['cautious_mhz']:.0f})" + f", rated at {rated}" * (
+        estimated != rated
+    )

@@ -135,4 +135,4 @@ def _plot(runs: dict[tuple[float, str], Any], path: Path) -> None:
         plot.loglog(*zip(*points, strict=True), marker="o", label=mode)
     plot.set(xlabel="epsilon", ylabel="writes")
     plot.legend()
-    path.write_bytes(plots.png(figure))
+    figure.savefig(path, dpi=120)

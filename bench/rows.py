@@ -1,4 +1,4 @@
-"""One lane beside each of the paper's 32 builds."""
+"""One agent beside each of the paper's 32 builds."""
 
 from dataclasses import asdict, replace
 from functools import partial
@@ -141,7 +141,7 @@ def page(figures: Figures, folder: Path) -> str:
     speed = table(
         [
             "bits x actions x states",
-            "MHz",
+            "MHz (cautious)",
             "updates a clock",
             "wrote",
             "M updates/s",
@@ -153,7 +153,7 @@ def page(figures: Figures, folder: Path) -> str:
         [
             [
                 name_of(row),
-                f"{ours['fmax_mhz']:.0f} / {row.clock_mhz}",
+                f"{ours['fmax_mhz']:.0f} ({ours['cautious_mhz']:.0f}) / {row.clock_mhz}",
                 f"{ours['updates_per_clock']:.3f}",
                 f"{ours['writes'] / ours['updates']:.2%}",
                 f"{ours['updates_per_second'] / 1e6:.0f}",
@@ -167,13 +167,15 @@ def page(figures: Figures, folder: Path) -> str:
     over = [row for row, ours in rows if ours["agent"]["bram"] > row.bram]
     too_small = ", ".join(name_of(row) for row in over if not can_hold(row)) or "none"
     missed = ", ".join(name_of(row) for row in over if can_hold(row)) or "none"
+    absent = ", ".join(name_of(row) for row in paper_rows() if name_of(row) not in figures)
     return f"""
 ## The paper's 32 rows
 
-![Updates a second of one lane, beside the paper's clock](images/rows.png)
+![Updates a second of one agent, beside the paper's clock](images/rows.png)
 
 Each cell is ours / the paper's (quoted). One datapath commits at most one update a clock, so the
 paper's clock stands for its rate. `make bench ARGS=rows:16x4x1024` repeats one row.
+{absent and f"Not measured: {absent}."}
 
 The workload is the squarest grid of that many states, with 4 or 8 moves, alpha = gamma = 0.875,
 epsilon 0.01, one agent, 32 walkers and the first {rows[0][1]["updates"]:,} updates. Updates a clock
@@ -209,7 +211,7 @@ def _optimal(ours: Any) -> list[str]:
 
 
 def _plot(rows: list[tuple[PaperRow, Any]], path: Path) -> None:
-    figure, plot = plots.axes("One lane beside the paper", (7.2, 4.4))
+    figure, plot = plots.axes("One agent beside the paper", (7.2, 4.4))
     for bits, actions in dict.fromkeys((row.bits, row.actions) for row, _ in rows):
         family = [(row, ours) for row, ours in rows if (row.bits, row.actions) == (bits, actions)]
         states = [row.states for row, _ in family]
@@ -221,4 +223,4 @@ def _plot(rows: list[tuple[PaperRow, Any]], path: Path) -> None:
     plot.legend(
         title="solid: ours (estimated clock); dashed: the paper's clock", ncols=2, loc=(0.22, 0.55)
     )
-    path.write_bytes(plots.png(figure))
+    figure.savefig(path, dpi=120)
