@@ -52,7 +52,12 @@ class QHDModel(Model):
         row = (*self.registers.values(), *constants.values())
         self._record: Any = np.array([row], np.dtype((np.record, fields)))
         # NumPy takes ten times as long to copy the registers in and out.
-        self._packing = struct.Struct("".join(kinds.values()))
+        self._packing = "".join(kinds.values())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy's tables are no longer views."""
+        vars(self).update(state)
+        self.write({})
 
     def write(self, image: Image) -> None:
         super().write(image)
@@ -81,11 +86,13 @@ class QHDModel(Model):
         count = self._count_beats(beats)
         words = np.frombuffer(beats, "<i2").reshape(count, self.config.beat.itemsize // 2)
         answers = np.empty((count if registers["source"] == Source.LIVE else 0, 2), np.uint8)
-        self._packing.pack_into(self._record, 0, *registers.values())
+        struct.pack_into(self._packing, self._record, 0, *registers.values())
         try:
             _compiled().feed(self._record, self._tables, self._bases, words, answers)
         finally:
-            registers.update(zip(registers, self._packing.unpack_from(self._record), strict=True))
+            registers.update(
+                zip(registers, struct.unpack_from(self._packing, self._record), strict=True)
+            )
         return answers.tobytes()
 
     def values(self, observation: ArrayLike) -> NDArray[Any]:

@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import subprocess
 import sys
@@ -190,6 +191,14 @@ def test_the_source_gives_the_same_bits_without_numba(actions, phase_bits, monke
         answers = pair.model.feed(live.tobytes())
         results.append((answers, pair.model.snapshot(), pair.model.values(live["observation"])))
     np.testing.assert_equal(*results)
+
+
+def test_a_copy_goes_on_like_the_original():
+    model, log = trained(), beats(CONFIG, 3, reward=500).tobytes()
+    twin = copy.deepcopy(model)
+    for each in model, twin:
+        each.feed(log)
+    np.testing.assert_equal(twin.snapshot(), model.snapshot())
 
 
 def test_numba_waits_for_the_first_beat():
