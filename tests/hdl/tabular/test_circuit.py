@@ -24,7 +24,7 @@ LEAN = {"streams": False, "sarsa": False, "decay": False, "start_table": False, 
 OPTIONS = {"best_value": True, "mixed": True}
 BUILDS = {
     "default": TabularConfig(),
-    "lean": TabularConfig(states=128, lut_ram=100, palette=3, **LEAN),
+    "lean": TabularConfig(states=128, lut_ram=64, palette=3, **LEAN),
     "small": TabularConfig(states=13, actions=4, bits=9, walkers=12, **OPTIONS),
     "least": TabularConfig(
         states=2, actions=2, bits=8, outcomes=0, walkers=1, sarsa=False, **OPTIONS
