@@ -118,6 +118,19 @@ def live_loop(pair: TabularPair, count: int) -> None:
         pair.compare()
 
 
+def epsilon_falls_at_every_beat(pair: TabularPair, count: int) -> None:
+    """So that a beat which is answered with an epsilon one tick old can show."""
+    if not pair.config.decay:
+        return
+    pair.settle(
+        source=Source.LIVE, last_live_walker=pair.config.walkers - 1, alpha=0, alpha_floor=0
+    )
+    for _ in range(max(count // 50, 1)):
+        pair.write(**schedule_image("epsilon", 1, 0.01, 1))
+        pair.feed(pair.beats(min(count // 4, 100)))
+    pair.compare()
+
+
 def bad_beats(pair: TabularPair, count: int) -> None:
     config, rng = pair.config, pair.rng
     faults = {
@@ -201,6 +214,7 @@ STREAMED: list[Case] = [
     both_saturation_limits,
     ties_from_seed_zero,
     live_loop,
+    epsilon_falls_at_every_beat,
     bad_beats,
 ]
 ON_CHIP: list[Case] = [on_chip, few_walkers_on_chip]
