@@ -95,7 +95,8 @@ cautiously and not;
 a build that takes over a fifth of any resource is rated at no more than 300 MHz. Clocks are
 counted in simulation, over some 2,000 updates of random transitions in replayed batches of 128,
 with both encodings and the shared step. The last four columns are clocks from a live beat: to its
-answer when inferring and when learning, until a batch of 4 is written, and to the next beat if that
+answer when inferring (sent at once after the last answer, it waits a clock) and when learning,
+until a batch of 4 is written, and to the next beat if that
 is never to wait. That period comes from the core's timetable, and allows for a leak. Each build was
 also checked against the golden model. [qhd.md](qhd.md#clocks) says what binds.
 

@@ -64,7 +64,8 @@ def test_counted_clocks(config, clocks, latency):
     counted = count_throughput(config, 1000)
     assert cycles_per_update(config) == clocks
     assert counted.cycles / counted.updates == pytest.approx(clocks, abs=0.6)
-    assert counted.latency == latency == answer_latency(config)
+    assert answer_latency(config) == latency
+    assert counted.latency == latency + 1  # that beat comes at once after an answer, and waits one
 
 
 def test_the_fast_build_by_its_timetable():
