@@ -139,8 +139,8 @@ def test_a_terminal_gets_a_bar_and_a_signal_saves_beside_a_finished_agent(tmp_pa
     with subprocess.Popen(
         [*QFPGA, *line, out],
         stderr=terminal,
-        # A test runner in the background passes on an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        # A test runner in the background passes on ignored signals.
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as process:
         os.close(terminal)
         shown = b""
