@@ -1,13 +1,11 @@
 """The settings with which an exported core goes on learning, with no host to watch it."""
 
-import math
-
 from qfpga.host.agents.qhd.policy import ModelPolicy
 from qfpga.host.agents.qhd.state import QHDState
 from qfpga.spec.numbers import rate_word
 from qfpga.spec.qhd.registers import LEAK_PERIOD
 
-_SURPRISING_SHARE = 1 / 4
+_SURPRISING_SHARE = 0.4
 _PATIENCE = 8_192
 
 
@@ -24,9 +22,7 @@ def unattended(state: QHDState, policy: ModelPolicy) -> dict[str, int]:
         largest = int(abs(policy.model.values(visited)).max(initial=0))
     return {
         # Training may have ended early, with its rates still high.
-        "alpha": rate_word(
-            math.sqrt((settings.alpha or 0) * (settings.alpha_floor or 0)) or state.rate("alpha")
-        ),
+        "alpha": rate_word(settings.alpha_floor or state.rate("alpha")),
         "epsilon": rate_word(settings.epsilon_floor or 0),
         "leak_period": LEAK_PERIOD,
         "tolerance": int(largest * _SURPRISING_SHARE),
