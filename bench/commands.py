@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from bench.baselines import cpu_name
+from bench.cpu import cpu_name
 from bench.markdown import millions, table
 from bench.store import Figures, Jobs
 from qfpga.host.studies.throughput import TABULAR_UPDATES, count_throughput
