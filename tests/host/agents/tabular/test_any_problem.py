@@ -78,8 +78,7 @@ def refused(form, seed, decades):
     ("form", "seeds"),
     [
         (as_log, range(12)),
-        (as_arrays, range(1)),
-        pytest.param(as_arrays, range(1, 12), marks=pytest.mark.slow),
+        pytest.param(as_arrays, range(12), marks=pytest.mark.slow),
         pytest.param(as_environment, range(6), marks=pytest.mark.slow),
     ],
 )
@@ -94,8 +93,9 @@ def test_the_core_alone_copes_with_idle_actions():
     assert (agent.evaluate(1).mean_length, agent.report()["settled_on_host"]) == (11, None)
 
 
-def test_an_environment_with_scales_far_apart():
-    assert not refused(as_environment, 7, 4)
+@pytest.mark.parametrize("form", [as_arrays, as_environment])
+def test_scales_far_apart(form):
+    assert not refused(form, 7, 4)
 
 
 @pytest.mark.parametrize(
