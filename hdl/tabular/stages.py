@@ -69,10 +69,12 @@ class Stages:
         ranked = rank + config.action_bits
         looked = ranked if config.masks else rank
         error = FETCHED + discount.latency
-        exact = max(error + step.latency + short, ranked + 1)
-        commit = exact + WriteBack.latency
         # A short pipeline forwards the best actions a clock after the value, and then needs time.
         chooses = max(looked, FETCHED + (2 if short else config.actions > 2 * _FEW_ACTIONS))
+        answered = chooses + TieBreak.latency_of(config.actions) + 1
+        # An entry must still be in the pipeline two clocks before its answer.
+        exact = max(error + step.latency + short, ranked + 1, answered - 2 - WriteBack.latency)
+        commit = exact + WriteBack.latency
 
         # A result is forwarded from `commit`, or in a short pipeline from `exact`, to `FETCHED`.
         # A row starts down the tree there, so it needs its writes a clock sooner, or a stage more.
@@ -92,7 +94,7 @@ class Stages:
             rank=rank,
             ranked=ranked,
             looked=looked,
-            answered=chooses + TieBreak.latency_of(config.actions) + 1,
+            answered=answered,
             error=error,
             exact=exact,
             commit=commit,

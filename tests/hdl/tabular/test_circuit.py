@@ -48,6 +48,14 @@ def test_every_case(build):
         case(pair, 2_000)
 
 
+@pytest.mark.slow
+def test_every_case_with_the_most_actions_and_masks():
+    config = TabularConfig(states=3, actions=64, bits=8, outcomes=0, walkers=2, masks=True)
+    pair = TabularPair(Driver(Simulator.of(config)), np.random.default_rng(1))
+    for case in cases(config):
+        case(pair, 1_000)
+
+
 # Mostly updates that write nothing, so that the pipeline both runs ahead and waits.
 transitions = st.tuples(
     st.integers(0, 2), st.integers(0, 1), st.sampled_from([0, 0, 0, 40, -40]), st.integers(0, 2)
