@@ -21,7 +21,8 @@ from qfpga.spec.regmap import WORD_BITS, Source
 
 _WORD, _SERIAL = (1 << WORD_BITS) - 1, (1 << SERIAL_BITS) - 1
 _FIRST, _APPLIED = int(BeatFlag.FIRST), int(BeatFlag.APPLIED)
-_TERMINATED, _ENDED = int(BeatFlag.TERMINATED), int(BeatFlag.TERMINATED | BeatFlag.TRUNCATED)
+_TERMINATED, _TRUNCATED = int(BeatFlag.TERMINATED), int(BeatFlag.TRUNCATED)
+_ENDED = _TERMINATED | _TRUNCATED
 _BAD, _LIVE, _EACH_TRANSITION = int(AnswerFlag.BAD), int(Source.LIVE), int(Tick.TRANSITION)
 
 
@@ -180,10 +181,12 @@ def learn(r: Any, t: Tables, bases: Bases, beat: Beat, head: int) -> None:
             for word in np.ndindex(t.model.shape):
                 t.target_model[word] = t.model[word]
 
+    overdue = r.must_finish != 0 and beat.flags & _ENDED == _TRUNCATED
     for _ in range(max(r.batch, 1) if r.replay_count >= r.batch else 0):
         drawn = take_random(r)
         slot = (drawn & (1 << SAMPLE_BITS) - 1) * r.replay_count >> SAMPLE_BITS if r.batch else head
-        update(r, t, bases, slot, drawn >> SAMPLE_BITS & (1 << RATE_BITS + r.step_shift) - 1)
+        dither = drawn >> SAMPLE_BITS & (1 << RATE_BITS + r.step_shift) - 1
+        update(r, t, bases, slot, dither, overdue)
 
     if beat.flags & _ENDED or r.tick == _EACH_TRANSITION:
         r.alpha, r.alpha_phase = ticked(r.alpha, r.alpha_phase, r.alpha_decay, DECAY_SHIFT)
@@ -192,7 +195,7 @@ def learn(r: Any, t: Tables, bases: Bases, beat: Beat, head: int) -> None:
         )
 
 
-def update(r: Any, t: Tables, bases: Bases, slot: int, dither: int) -> None:
+def update(r: Any, t: Tables, bases: Bases, slot: int, dither: int, overdue: bool) -> None:
     """Learn from the return that starts in one slot."""
     end, discount = slot, r.gamma >> RATE_SPARE_BITS
     if t.replay_joined[slot]:
@@ -208,7 +211,7 @@ def update(r: Any, t: Tables, bases: Bases, slot: int, dither: int) -> None:
     value = q_value(r, dot(t.model[taken], t.encoded))
     td_error = reward - value + scaled_down(discount * future, RATE_BITS)
 
-    surprised = abs(td_error) >= r.tolerance
+    surprised = overdue or abs(td_error) >= r.tolerance
     alpha = rate_in_force(r.alpha, r.alpha_floor) if surprised or r.patience_left else 0
     left = r.patience_left + (r.patience if surprised else -1)
     r.patience_left = min(max(left, 0), (1 << PATIENCE_BITS) - 1)

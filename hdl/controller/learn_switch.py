@@ -25,7 +25,7 @@ class LearnSwitch(wiring.Component):
     user: Any
 
     def __init__(self, regmap: RegisterMap, *, learning: bool, bus: bool) -> None:
-        self._offsets, self._learning, self._bus = regmap.offsets, learning, bus
+        self._offset, self._learning, self._bus = regmap.offsets["learn"], learning, bus
         axi = axi_lite(regmap.address_width)
         user = {"user": In(axi)} if bus else {}
         super().__init__({"wanted": In(1), "settled": Out(1), "core": Out(axi), **user})
@@ -48,7 +48,7 @@ class LearnSwitch(wiring.Component):
         ]
         m.d.comb += self.settled.eq(~differs & ~switching)
 
-        write: dict[str, Any] = {"awaddr": self._offsets["learn"], "wdata": learning}
+        write: dict[str, Any] = {"awaddr": self._offset, "wdata": learning}
         write |= {"wstrb": 0b1111, "bready": 1}
         if self._bus:
             user = self.user
@@ -61,11 +61,5 @@ class LearnSwitch(wiring.Component):
                 if name.startswith(_READ_CHANNELS):
                     sink, source = (core, user) if member.flow == Out else (user, core)
                     m.d.comb += getattr(sink, name).eq(getattr(source, name))
-        elif "replay_discount" in self._offsets:
-            # With no bus, synthesis makes the other settings constants. It would then turn QHD's
-            # choice between gamma and a stored discount into a reset, which is slow behind a block
-            # RAM. Resting the address on gamma, while nothing is written, keeps that a register.
-            write["awaddr"] = Mux(switching, write["awaddr"], self._offsets["gamma"])
-            write["wdata"] = learning.replicate(len(core.wdata))
         m.d.comb += [getattr(core, name).eq(value) for name, value in write.items()]
         return m

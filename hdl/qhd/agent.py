@@ -104,6 +104,8 @@ class QHDAgent(Agent):
         fallback = registered(m, safe(self.bank.register(m, "safe_action"), intake.allowed), "safe")
         pick = Mux(intake.bad, fallback, Mux(self._learn, self._pick.action, 0))
         use_target = registered(m, self._target_period != 0, "use_target")
+        timed_out = intake.ended & ~intake.outcome.terminated
+        overdue = registered(m, timed_out & self.bank.register(m, "must_finish"), "overdue")
         m.d.comb += [
             self._pick.word.eq(word),
             self._pick.allowed.eq(intake.allowed),
@@ -112,6 +114,7 @@ class QHDAgent(Agent):
             order.allowed.eq(Mux(order.act, intake.allowed, ~drawn.forbidden)),
             order.explore.eq(registered(m, explore, "explore")),
             order.terminated.eq(drawn.terminated),
+            order.overdue.eq(overdue),
             order.reward.eq(drawn.reward),
             order.discount.eq(replay.discount),
             order.alpha.eq(self._alpha.rate),

@@ -157,6 +157,7 @@ class Bellman(wiring.Component):
         )
         error = registered(m, td_error, "compared_error", keep=True)
         within = Cat(less(error, tolerance), less(registered(m, -tolerance, "least"), error))
+        within = Cat(within, ~self.order.overdue)
         surprised = ~registered(m, within, "within").all()
         patient = registered(m, left.any(), "patient")
         more = registered(m, left + patience, "more_patience")

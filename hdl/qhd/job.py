@@ -20,6 +20,7 @@ def order_layout(config: QHDConfig) -> data.StructLayout:
             "allowed": config.actions,
             "explore": 1,
             "terminated": 1,
+            "overdue": 1,  # a surprise, whatever its error
             "reward": signed(config.value_bits),
             "discount": RATE_BITS + 1,
             "alpha": RATE_BITS + 1,

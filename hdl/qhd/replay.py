@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.bus.bank import RegisterBank
 from qfpga.hdl.bus.table import Table
-from qfpga.hdl.common.shallow import pieces
+from qfpga.hdl.common.shallow import kept, pieces
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.hdl.qhd.encoder import observation_layout
 from qfpga.hdl.qhd.job import counted_through
@@ -149,8 +149,10 @@ class Replay(wiring.Component):
             table(name.removeprefix("replay_"), end, self.store, head, word)
             for name, word in zip(FORBIDDEN, pieces(outcome.forbidden, WORD_BITS), strict=False)
         ]
+        # With a constant gamma, Yosys would make this choice a reset: slow behind a block RAM.
+        discount = kept(m, Mux(joined, discount, gamma), "return_discount")
         m.d.sync += [
-            self.discount.eq(Mux(joined, discount, gamma)),
+            self.discount.eq(discount),
             drawn.reward.eq(table("reward", slot, writing, written, reward)),
             drawn.action.eq(table("action", slot, self.store, head, outcome.action)),
             drawn.terminated.eq(table("terminated", end, self.store, head, outcome.terminated)),

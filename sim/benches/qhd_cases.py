@@ -47,6 +47,7 @@ class QHDPair(Pair):
             "extra_steps": 3,
             "leak_period": 0,
             "tolerance": 0,
+            "must_finish": 0,
             "target_period": 0,
             "last_live_walker": 0,
             "walker": 0,
@@ -235,6 +236,23 @@ def learns_only_after_surprises(pair: QHDPair, count: int) -> None:
     assert 0 < counted["writes"] < counted["updates"]
 
 
+def running_out_of_time_surprises(pair: QHDPair, count: int) -> None:
+    """With a tolerance that no error reaches, only an overdue episode is learned from."""
+    tolerance = (1 << pair.config.value_bits) - 1
+    ended = BeatFlag.TERMINATED | BeatFlag.TRUNCATED
+    for source in Source.LIVE, Source.RECORDED:
+        pair.settle(model=0, source=source, tolerance=tolerance, patience=1, patience_left=0)
+        for must_finish, flags in (0, BeatFlag.TRUNCATED), (1, ended), (1, BeatFlag.TRUNCATED):
+            assert not pair.model.tables["model"].any()
+            beats = pair.beats(8)
+            beats["flags"], beats["mask"] = [0, 0, 0, flags] * 2, 1
+            pair.write(must_finish=must_finish, batch=2, alpha=rate_word(0.5))
+            pair.feed(beats)
+        assert pair.model.tables["model"].any()
+        pair.feed(pair.beats(count // 2))
+        pair.compare()
+
+
 def cases(config: QHDConfig) -> list[Callable[[QHDPair, int], None]]:
     """The cases that apply to this build."""
     return [
@@ -249,5 +267,6 @@ def cases(config: QHDConfig) -> list[Callable[[QHDPair, int], None]]:
         long_returns,
         leaks,
         learns_only_after_surprises,
+        running_out_of_time_surprises,
         *([target_model] if config.target else []),
     ]

@@ -125,6 +125,13 @@ def _registers(config: QHDConfig) -> list[Register]:
             state,
             "An update that is no surprise uses up one of these, or else leaves the model alone.",
         ),
+        Register(
+            "must_finish",
+            1,
+            setting,
+            "1 if running out of time is a failure: each update that follows a transition which is "
+            "truncated, and not terminated, is then a surprise.",
+        ),
     ]
 
 

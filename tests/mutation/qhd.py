@@ -46,6 +46,8 @@ FAULTS = [
      "replay.join.eq(intake.live)", "replay.join.eq(1)", QHD),
     ("surprise", "an error on the tolerance is no surprise", "qhd/bellman.py",
      "less(error, tolerance)", "~less(tolerance, error)", QHD),
+    ("surprise", "a goal reached at the time limit is a failure", "qhd/agent.py",
+     "intake.ended & ~intake.outcome.terminated", "intake.ended", QHD),
     ("saturation", "small words leak too", "qhd/dot.py",
      "leaking & (word[-1] ^ word[-2])", "leaking", QHD),
 ]
