@@ -13,6 +13,12 @@ from qfpga.synth.yowasp import YOSYS
 OBEY_HINTS = f"setattr -set keep 1 a:{KEEP_HINT}"
 SYNTH_XC7 = "synth_xilinx -family xc7 -flatten -abc9 -noiopad -noclkbuf"
 
+# ABC9 builds a model of each LUT RAM that has contents of its own. That changes no cell, but in a
+# wide QHD core it takes more than the 4 GB that WebAssembly has.
+_FORGET_CONTENTS = (
+    "setparam -unset INIT -unset INIT_A -unset INIT_B -unset INIT_C -unset INIT_D "
+    "t:RAM32* t:RAM64* t:RAM128* t:RAM256*"
+)
 _ZERO_FILL = re.compile(r"genvar \w+;\s+generate for [^<]+< (\d+);.*?endgenerate", re.DOTALL)
 _AGENT = re.compile(r" agent\d+ \(")
 _LARGEST_ZERO_FILL = 16_384  # words, over all lanes
@@ -47,7 +53,8 @@ def xc7_netlist(verilog: str, top: str, *, tied_low: Iterable[str] = ()) -> dict
         f"proc {top}\ncd {top}\ndelete -input w:{port}\nconnect -nounset -set {port} 1'b0\ncd ..\n"
         for port in tied_low
     )
-    script = f"{ties}{SYNTH_XC7} -top {top}\njson -o netlist.json {top}"
+    first, rest = (f"{SYNTH_XC7} -top {top} -run {steps}" for steps in (":map_luts", "map_luts:"))
+    script = f"{ties}{first}\n{_FORGET_CONTENTS}\n{rest}\njson -o netlist.json {top}"
     folder = yosys_folder(without_large_fills(verilog), script)
     return json.loads((folder / "netlist.json").read_bytes())["modules"][top]
 
