@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from qfpga.hdl.common.arithmetic import less
-from qfpga.hdl.common.shallow import any_of, bits_of, gated
+from qfpga.hdl.common.shallow import any_of, bits_of, gated, kept
 from qfpga.hdl.common.staged import Staged, registered
 
 
@@ -119,8 +120,13 @@ class BestSet(_Tree):
         def match(_: int, low: _Entrant, high: _Entrant | None) -> tuple[Value, Value]:
             if high is None:
                 return Const(0), low.which
-            high_wins = less(_rank(low), _rank(high))
-            low_wins = less(_rank(high), _rank(low))  # a second carry chain, on the same LUTs
+            # Swapping the signs orders the keys as inverting them does, with no inverter.
+            low_key, high_key = (
+                Cat(one.value[:-1], other.value[-1], one.allowed)
+                for one, other in [(low, high), (high, low)]
+            )
+            high_wins = less(low_key, high_key)
+            low_wins = less(high_key, low_key)  # a second carry chain, on the same LUTs
             return high_wins, Cat(gated(low.which, ~high_wins), gated(high.which, ~low_wins))
 
         allowed = bits_of(self.allowed)
@@ -154,20 +160,23 @@ class TieBreak(wiring.Component):
             best = Cat(registered(m, Mux(goes_high, high, low), f"best{stage}"))
             found = Cat(registered(m, Cat(goes_high, found), f"found{stage}"))
             coins = Cat(registered(m, coins[:-1], f"coins{stage}"))
-        m.d.comb += self.index.eq(Cat(nearest(best, coins), found))
+        m.d.comb += self.index.eq(Cat(nearest(best, coins, partial(kept, m, name="half")), found))
         return m
 
 
-def nearest(actions: Value, pick: Value) -> Value:
-    """Of the actions whose bits are set, the one with the least `action ^ pick`. Combinational."""
+def nearest(actions: Value, pick: Value, cut: Callable[[Value], Value] = Value.cast) -> Value:
+    """Of the actions whose bits are set, the one with the least `action ^ pick`. Combinational.
+
+    `cut` is applied to the inputs of the last multiplexer.
+    """
     if not len(pick):
         return Const(0, 0)
     half = 1 << len(pick) - 1
     low = nearest(actions[:half], pick[:-1])
     if len(actions) <= half:
         return Cat(low, 0)
-    goes_high = _goes_high(actions[:half].any(), actions[half:].any(), pick[-1])
-    return Cat(Mux(goes_high, nearest(actions[half:], pick[:-1]), low), goes_high)
+    goes_high = cut(_goes_high(actions[:half].any(), actions[half:].any(), pick[-1]))
+    return Cat(Mux(goes_high, cut(nearest(actions[half:], pick[:-1])), cut(low)), goes_high)
 
 
 def _goes_high(some_low: Value, some_high: Value, coin: Value) -> Value:

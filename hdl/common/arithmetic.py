@@ -1,5 +1,7 @@
 """Rounding, saturation and comparison, shaped for 7-series carry chains and DSPs."""
 
+from functools import partial
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -50,6 +52,8 @@ class ScaledSum(wiring.Component):
         The most that it may take: 1 or 2.
     result_register:
         Without it, `result` comes a clock sooner, with time left to enter another DSP.
+    gated:
+        Whether it has `wanted`.
 
     Members
     -------
@@ -59,12 +63,15 @@ class ScaledSum(wiring.Component):
         Due `addend_delay` clocks after them, so that it is computed while they are multiplied.
     result:
         Ready `latency` clocks after them. It is wide enough never to wrap.
+    wanted:
+        Due a clock after the factors. If it is low, the rest stays still, and `result` is rubbish.
     """
 
     x: Signal
     rate: Signal
     addend: Signal
     result: Signal
+    wanted: Signal
 
     def __init__(
         self,
@@ -75,12 +82,13 @@ class ScaledSum(wiring.Component):
         ties_to_zero: bool = False,
         dsps: int = 2,
         result_register: bool = True,
+        gated: bool = False,
     ) -> None:
         extra = max(x_bits - DSP_BITS, 0)
         if extra >= _NARROW_INPUT or (dsps == 1 and extra > shift):
             raise ValueError(f"x must fit {dsps} DSPs, not take {x_bits} bits")
         self._shift, self._ties_to_zero = shift, ties_to_zero
-        self._result_register = result_register
+        self._result_register, self._gated = result_register, gated
         self._split = _NARROW_INPUT - 1 if extra and dsps == 2 else 0
         self._folded = extra if dsps == 1 else 0
         self.addend_delay = 1 + (self._folded > 0) * (max(self._folded, 1) - 1).bit_length()
@@ -91,6 +99,7 @@ class ScaledSum(wiring.Component):
                 "rate": In(RATE_BITS + 1),
                 "addend": In(signed(addend_bits)),
                 "result": Out(signed(max(x_bits + RATE_BITS + 1 - shift, addend_bits) + 1)),
+                **({"wanted": In(1)} if gated else {}),
             }
         )
 
@@ -103,11 +112,18 @@ class ScaledSum(wiring.Component):
         bits = Cat(tie_falls.replicate(self._shift - 1), ~tie_falls, self.addend)
         m.d.comb += offset.eq(bits.as_signed())
         x, rate = self.x, _positive(self.rate)
+        wanted = Staged(m, self.wanted, 1, "wanted") if self._gated else None
+
+        def when(stage: int) -> Value | None:
+            return wanted[stage] if wanted else None
+
+        multiply_add = partial(_multiply_add, m, when=when(self.addend_delay))
         total: Value
         if split := self._split:
-            low = _multiply_add(m, _positive(x[:split]), rate, _positive(offset[:split]), "low")
-            high = _multiply_add(m, x[split:].as_signed(), rate, offset[split:].as_signed(), "high")
-            low, high = registered(m, low, "low_sum"), registered(m, high, "high_sum")
+            low = multiply_add(_positive(x[:split]), rate, _positive(offset[:split]), "low")
+            high = multiply_add(x[split:].as_signed(), rate, offset[split:].as_signed(), "high")
+            low = registered(m, low, "low_sum", when=when(2))
+            high = registered(m, high, "high_sum", when=when(2))
             total = Cat(low[:split], high + low[split:].as_signed())
         elif folded := self._folded:
             # The lowest bits' product joins the addend. What falls off is below the result's last.
@@ -116,11 +132,12 @@ class ScaledSum(wiring.Component):
                 Staged(m, factor, 0, "waiting")[self.addend_delay - 1]
                 for factor in (x[folded:].as_signed(), self.rate)
             )
-            total = Cat(Const(0, folded), _multiply_add(m, high, _positive(rate), rest, "dsp"))
+            total = Cat(Const(0, folded), multiply_add(high, _positive(rate), rest, "dsp"))
         else:
-            total = _multiply_add(m, x, rate, offset, "dsp")
+            total = multiply_add(x, rate, offset, "dsp")
         if self._result_register:
-            total = registered(m, total[self._folded :], "total", keep=bool(split))
+            last = when(self.latency - 1)
+            total = registered(m, total[self._folded :], "total", keep=bool(split), when=last)
             total = Cat(Const(0, self._folded), total)
         m.d.comb += self.result.eq(total[self._shift :].as_signed())
         return m
@@ -140,10 +157,13 @@ class ScaledSum(wiring.Component):
         return terms[0]
 
 
-def _multiply_add(m: Module, x: Value, rate: Value, offset: Value, name: str) -> Value:
-    """One DSP, up to its adder. `offset` is due a clock after the factors."""
+def _multiply_add(
+    m: Module, x: Value, rate: Value, offset: Value, name: str, *, when: Value | None
+) -> Value:
+    """One DSP, up to its adder. `offset` and `when` are due a clock after the factors."""
     x, rate = registered(m, x, f"{name}_x"), registered(m, rate, f"{name}_rate")
-    return registered(m, x * rate, f"{name}_product") + registered(m, offset, f"{name}_offset")
+    product = registered(m, x * rate, f"{name}_product", when=when)
+    return product + registered(m, offset, f"{name}_offset", when=when)
 
 
 def _positive(value: Value) -> Value:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 from amaranth import Const, Module, Signal, Value
 
 from qfpga.hdl.common.shallow import KEEP
@@ -21,6 +23,9 @@ class Staged:
     ----------
     clear:
         Given for a valid bit: the delay line is then emptied by this bit, and by a reset.
+    only:
+        From this bit's stage on, the value moves on only with it, and is otherwise rubbish. The
+        registers then stay still, which saves power.
     """
 
     def __init__(
@@ -31,8 +36,9 @@ class Staged:
         name: str,
         *,
         clear: Value | int | None = None,
+        only: Staged | None = None,
     ) -> None:
-        self._m, self._name, self._clear = m, name, clear
+        self._m, self._name, self._clear, self._only = m, name, clear, only
         self._line = [Value.cast(value)]
         self.stage = stage
 
@@ -46,10 +52,11 @@ class Staged:
         if isinstance(self._line[0], Const) and self._clear is None:
             return self._line[0]
         while len(self._line) <= stage - self.stage:
-            last = self._line[-1]
-            name = f"{self._name}_at{self.stage + len(self._line)}"
+            last, at = self._line[-1], self.stage + len(self._line) - 1
+            name = f"{self._name}_at{at + 1}"
             if self._clear is None:
-                delayed = registered(self._m, last, name, keep=True)
+                moves = self._only[at] if self._only and self._only.stage <= at else None
+                delayed = registered(self._m, last, name, keep=True, when=moves)
             else:
                 delayed = Signal(last.shape(), name=name)
                 # As a gate, so that it is not merged with the reset and its long net.
@@ -58,14 +65,17 @@ class Staged:
         return self._line[stage - self.stage]
 
 
-def registered(m: Module, value: Value | int, name: str, *, keep: bool = False) -> Signal:
-    """`value` one clock later, in a register with no reset.
+def registered(
+    m: Module, value: Value | int, name: str, *, keep: bool = False, when: Value | None = None
+) -> Signal:
+    """`value` one clock later, in a register with no reset. `when` is its enable.
 
     What follows it, a DSP or a shift register, may absorb it, unless we `keep` it.
     """
     attrs = _FLIP_FLOPS if keep else {}
     signal = Signal(Value.cast(value).shape(), name=name, reset_less=True, attrs=attrs)
-    m.d.sync += signal.eq(value)
+    with nullcontext() if when is None else m.If(when):
+        m.d.sync += signal.eq(value)
     return signal
 
 

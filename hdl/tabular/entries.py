@@ -196,12 +196,13 @@ class Entries:
         bank.count(m, "bad_beats", step["bad"][stage], when=closes)
 
         m.submodules.alpha = alpha = Schedule(bank, "alpha")
-        early = kept(m, turns.closed[1] & settings.learn & turns.moves, "early_tick")
-        ticked = Mux(self._chip, early, ticks & moved[stage])
-        m.d.comb += [
-            alpha.tick.eq(kept(m, ticks & moved[stage], "alpha_tick")),
-            self._epsilon.tick.eq(kept(m, ticked, "epsilon_tick")),
-        ]
+        if self._config.decay:
+            early = kept(m, turns.closed[1] & settings.learn & turns.moves, "early_tick")
+            ticked = Mux(self._chip, early, ticks & moved[stage])
+            m.d.comb += [
+                alpha.tick.eq(kept(m, ticks & moved[stage], "alpha_tick")),
+                self._epsilon.tick.eq(kept(m, ticked, "epsilon_tick")),
+            ]
         tag = turn
         if self._config.streams:
             tag = Cat(tag, *(step[name][stage] for name in ("bad", "last", "recorded")))

@@ -7,8 +7,13 @@ from amaranth import Module, Mux, Value
 from qfpga.hdl.common.shallow import equal_pieces, kept
 from qfpga.hdl.common.staged import Staged, registered
 
-KEY_BITS = 9
-"""A pipeline that forwards nothing compares only so many bits: a false match just costs time."""
+
+def key_of(address: Value) -> Value:
+    """The bits that a pipeline compares if it forwards nothing: a false match just costs time.
+
+    A LUT compares three, so a last bit is not worth one of its own.
+    """
+    return address[: min(max((len(address) + 1) // 3, 1), 3) * 3]
 
 
 def same_state(m: Module, address: Value, states: Staged, distance: int, name: str) -> Value:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
@@ -13,11 +14,11 @@ from qfpga.hdl.common.argmax import BestSet, TieBreak
 from qfpga.hdl.common.shallow import bits_of, chosen_from, gated, pieces
 from qfpga.hdl.common.staged import Staged, computed, registered
 from qfpga.hdl.tabular.entry import PUSH, entry_layout, makes_pairs, tag_layout
-from qfpga.hdl.tabular.hazards import KEY_BITS, Forwarding, same_state
+from qfpga.hdl.tabular.hazards import Forwarding, key_of, same_state
 from qfpga.hdl.tabular.q_table import QTable
 from qfpga.hdl.tabular.sequencer import Sequencer
 from qfpga.hdl.tabular.stages import FETCHED, Stages, multipliers
-from qfpga.hdl.tabular.write_back import WriteBack, early_results
+from qfpga.hdl.tabular.write_back import WriteBack, early_results, may_change
 from qfpga.spec.numbers import RATE_SPARE_BITS
 from qfpga.spec.tabular.config import TabularConfig, guard_bits
 from qfpga.spec.tabular.registers import WriteFilter
@@ -108,8 +109,12 @@ class Learner(wiring.Component):
             config, exact_bits=len(self.step.result)
         )
         m.submodules.rivals = self._tree = BestSet(actions=config.actions, bits=config.bits)
+        # An update that cannot change its word does no more work: its registers stay still.
+        works = Const(1) if config.short_pipeline else Signal(name="works")
+        self._works = Staged(m, works, at.error + 1, "works")
+        self._lazy = partial(Staged, m, only=self._works)
         self._field = field = self._queue(m)
-        self._rivals = Staged(m, Cat(self._tree.value, self._tree.best), at.ranked, "rivals")
+        self._rivals = self._lazy(Cat(self._tree.value, self._tree.best), at.ranked, "rivals")
         early = at.exact - config.short_pipeline
         self._column_bits = [
             computed(m, bit, early - 1, f"column{n}")
@@ -132,9 +137,9 @@ class Learner(wiring.Component):
             table.new_summary.eq(back.summary),
         ]
         looked = Signal(config.bits, reset_less=True)
-        row, value, best = self._read(m, *self._update(m), looked)
+        row, value, worse = self._read(m, *self._update(m), looked)
         self._rank(m, row)
-        self._answer(m, value, best, looked)
+        self._answer(m, value, worse, looked)
         return m
 
     def _one_hot(self, action: Value) -> Value:
@@ -161,7 +166,9 @@ class Learner(wiring.Component):
                 m, f"queue{stage}", Cat(given.values()), pushed[due], tail[due], [cursor[stage]]
             )
             view = data.StructLayout({name: value.shape() for name, value in given.items()})(words)
-            fields |= {name: Staged(m, view[name], stage, name) for name in names}
+            for name in names:
+                line = self._lazy if name == "state" else partial(Staged, m)
+                fields[name] = line(view[name], stage, name)
         return fields
 
     def _read(
@@ -171,12 +178,12 @@ class Learner(wiring.Component):
         config, at, field, table = self._config, self._stages, self._field, self.table
         states, back = field["state"], self._back
         words = pieces(table.row.as_value(), config.bits)
-        value, best = table.summary.value.as_unsigned(), table.summary.best
+        value, worse = table.summary.value.as_unsigned(), table.summary.worse
         instead = (field["second"][FETCHED], looked) if makes_pairs(config) else None
         if not config.waits:
             misses = [
-                same_state(m, field["state"][0][:KEY_BITS], states, distance, "same_row")
-                | same_state(m, field["observation"][0][:KEY_BITS], states, distance, "reached")
+                same_state(m, key_of(field["state"][0]), states, distance, "same_row")
+                | same_state(m, key_of(field["observation"][0]), states, distance, "reached")
                 for distance in range(1, at.commit + 1)
             ]
             m.d.comb += self.sequencer.misses.eq(registered(m, Cat(misses), "missed"))
@@ -184,7 +191,7 @@ class Learner(wiring.Component):
             return (
                 [Staged(m, word, 1, f"word{n}") for n, word in enumerate(words)],
                 Staged(m, Mux(*instead, value) if instead else value, FETCHED, "future"),
-                Staged(m, best, 1, "best"),
+                Staged(m, worse, 1, "worse"),
             )
 
         rows, summaries = (
@@ -202,7 +209,7 @@ class Learner(wiring.Component):
         ]
 
         def results(result: Value, name: str) -> dict[int, Value]:
-            line = Staged(m, result.as_unsigned(), at.commit, name)
+            line = self._lazy(result.as_unsigned(), at.commit, name)
             return {stage: line[stage] for stage in (at.commit, at.commit + 1)}
 
         new, greatest = results(back.new, "new"), results(back.summary.value, "greatest")
@@ -216,7 +223,7 @@ class Learner(wiring.Component):
         return (
             row,
             summaries.carry(value, greatest, "future", instead=instead),
-            summaries.carry(best, results(back.summary.best, "new_best"), "best"),
+            summaries.carry(worse, results(back.summary.worse, "new_worse"), "worse"),
         )
 
     def _rank(self, m: Module, row: list[Staged]) -> None:
@@ -242,12 +249,12 @@ class Learner(wiring.Component):
         error = Staged(m, field["reward"][given] - self._old[given], given, "error")
         # The bus's entry is an update at a rate of 0, which brings the row's summary up to date.
         # From the queue it is gated, or Yosys would make the DSP's register part of that RAM.
-        alpha = Mux(field["bus"][at.error], 0, bank.values["alpha"][RATE_SPARE_BITS:])
-        if config.decay:
-            alpha = gated(field["alpha"][at.error], ~field["bus"][at.error])
+        from_bus = field["bus"][at.error]
+        alpha = field["alpha"][at.error] if config.decay else bank.values["alpha"][RATE_SPARE_BITS:]
+        rate = gated(alpha, ~from_bus) if config.decay else Mux(from_bus, 0, alpha)
         old = Mux(self.storing, window.wdata.as_signed(), self._old[at.error])
-        old_line = computed(m, old, at.error, "kept", keep=True)
-        exact = Staged(m, step.result, at.error + step.latency, "exact")
+        old_line = self._lazy(registered(m, old, "kept", keep=True), at.error + 1, "kept")
+        exact = self._lazy(step.result, at.error + step.latency, "exact")
         falling = Staged(m, discount.result[-1], at.error, "falling")
         gamma = bank.register(m, "gamma")[RATE_SPARE_BITS:]
         # Yosys leaves a register that has constant bits outside its DSP, so these zeros are not.
@@ -260,7 +267,7 @@ class Learner(wiring.Component):
                 Cat(unused.replicate(guard_bits(config.bits)), error[due]).as_signed()
             ),
             step.x.eq(discount.result),
-            step.rate.eq(alpha),
+            step.rate.eq(rate),
             step.addend.eq(old_line[at.error + step.addend_delay]),
         ]
 
@@ -268,14 +275,21 @@ class Learner(wiring.Component):
         learns = Staged(m, self.learn & ~field["first"][0] & ~field["bus"][0], 0, "learns")
         update = Staged(m, learns[FETCHED] & field["moved"][FETCHED], FETCHED, "update")
         barred = falling[at.error + 1] & (mode == WriteFilter.INCREASE)
-        may = Staged(m, update[at.error + 1] & ~barred, at.error + 1, "may_write")
+        if not config.short_pipeline:
+            anyway = from_bus | registered(m, mode == WriteFilter.OFF, "unfiltered")
+            works = may_change(m, discount.result, alpha, guard_bits(config.bits), anyway=anyway)
+            m.d.comb += [self._works[at.error + 1].eq(works), step.wanted.eq(works)]
+        may = Staged(m, update[at.error + 1] & ~barred, at.error + 1, "allowed_to")
+        moves = Staged(m, may[at.error + 2] & self._works[at.error + 2], at.error + 2, "may_write")
         must = self.storing | (update[at.exact - 1] & (mode == WriteFilter.OFF))
         m.d.comb += [
             back.old.eq(old_line[at.exact - 1]),
+            back.expected.eq(self._works[at.exact - 1]),
+            back.working.eq(self._works[at.exact]),
             back.exact.eq(exact[at.exact]),
             back.falling.eq(falling[at.exact]),
             back.rivals.eq(self._rivals[at.exact - 1]),
-            back.may_write.eq(may[at.exact]),
+            back.may_write.eq(moves[at.exact]),
             back.must_write.eq(registered(m, must, "must_write")),
             back.action.eq(Cat(bit[at.exact] for bit in self._column_bits)),
             sequencer.wants_write.eq(back.wanted),
@@ -294,12 +308,12 @@ class Learner(wiring.Component):
 
         writers = [Const(0), sequencer.valid[1] & learns[1]]
         for stage in range(1, at.commit if config.waits else 0):
-            known = next(line for line in (may, update, learns) if line.stage <= stage)
+            known = next(line for line in (moves, may, update, learns) if line.stage <= stage)
             writers.append(Signal(name=f"writer{stage + 1}"))
             m.d.sync += writers[-1].eq(sequencer.moves(stage) & known[stage])
         return writers, step.result
 
-    def _answer(self, m: Module, value: Staged, best: Staged, looked: Signal) -> None:
+    def _answer(self, m: Module, value: Staged, worse: Staged, looked: Signal) -> None:
         """Choose the next action, and leave a first entry's finding for the second."""
         config, at, field, sequencer = self._config, self._stages, self._field, self.sequencer
         m.d.comb += self.future.eq(value[FETCHED])
@@ -312,11 +326,11 @@ class Learner(wiring.Component):
             searches, tree = field["searches"][at.looked], self._tree
             greatest = Mux(searches, tree.value.as_unsigned(), value[at.looked])
             value = Staged(m, greatest, at.looked, "allowed_value")
-            best = Staged(m, Mux(searches, tree.best, best[at.looked]), at.looked, "allowed_best")
+            worse = Staged(m, Mux(searches, ~tree.best, worse[at.looked]), at.looked, "outdone")
         if makes_pairs(config):
             followed = self._old[at.looked].as_unsigned()
             found = Mux(field["follows"][at.looked], followed, value[at.looked])
-            with m.If(sequencer.valid[at.looked]):
+            with m.If(sequencer.valid[at.looked] & field["first"][at.looked]):
                 m.d.sync += looked.eq(found)
 
         m.submodules.tie_break = tie_break = TieBreak(actions=config.actions)
@@ -324,7 +338,7 @@ class Learner(wiring.Component):
         start = stage - tie_break.latency
         asks = ~field["second"][stage - 1] & ~field["bus"][stage - 1]
         m.d.comb += [
-            tie_break.best.eq(best[start]),
+            tie_break.best.eq(~worse[start]),
             tie_break.pick.eq(field["pick"][start]),
             self.about_to_answer.eq(sequencer.moves(stage - 1) & asks),
         ]

@@ -14,8 +14,8 @@ from qfpga.spec.tabular.config import TabularConfig
 
 
 def summary_layout(config: TabularConfig) -> data.StructLayout:
-    """A row's greatest value, and a bit for each action that has it."""
-    return data.StructLayout({"value": signed(config.bits), "best": config.actions})
+    """A row's greatest value, and a bit for each action that has less: zeros for a new table."""
+    return data.StructLayout({"value": signed(config.bits), "worse": config.actions})
 
 
 class QTable(wiring.Component):
@@ -67,7 +67,6 @@ class QTable(wiring.Component):
         config = self._config
         words = np.zeros((1 << config.state_bits, config.actions), np.int64)
         words[: config.states] = self._words
-        # The best actions are stored inverted, so that a table of zeros has a summary of zeros.
         value = words.max(axis=1)
         places = np.uint64(1) << np.arange(config.actions, dtype=np.uint64)
         worse = ((words < value[:, None]) @ places).astype(object)
@@ -79,14 +78,13 @@ class QTable(wiring.Component):
         cell, whole = rows.write_port(granularity=1), summaries.write_port()
         m.d.comb += [
             self.row.eq(row),
-            self.summary.value.eq(summary[: config.bits]),
-            self.summary.best.eq(~summary[config.bits :]),
+            self.summary.eq(summary),
             cell.en.eq(self.written_action & self.write.replicate(config.actions)),
             cell.addr.eq(self.written_state),
             cell.data.eq(self.new_value.replicate(config.actions)),
             whole.en.eq(self.write),
             whole.addr.eq(self.written_state),
-            whole.data.eq(Cat(self.new_summary.value, ~self.new_summary.best)),
+            whole.data.eq(self.new_summary),
         ]
         return m
 

@@ -36,6 +36,7 @@ def multipliers(config: TabularConfig) -> tuple[ScaledSum, ScaledSum]:
         ties_to_zero=True,
         dsps=1 if error_bits <= DSP_BITS + 1 else 2,
         result_register=not config.short_pipeline,
+        gated=not config.short_pipeline,
     )
 
 

@@ -44,7 +44,7 @@ class Walkers(wiring.Component):
     action: Signal
 
     def __init__(self, config: TabularConfig, bank: RegisterBank) -> None:
-        self._bank = bank
+        self._bank, self._streams = bank, config.streams
         index = range(config.walkers)
         super().__init__(
             {
@@ -75,13 +75,14 @@ class Walkers(wiring.Component):
         (state,) = self._table(m, "state", self.place, self.placed, self.state)
         (action,) = self._table(m, "action", self.answer, self.answered, self.action)
         fresh, was_fresh = self._table(m, "fresh", self.place, self.placed, self.fresh, self.asked)
-        moves_now = self.place & equal_pieces(m, self.placed, self.asked, "same_walker").all()
         m.d.comb += [
             self.walker.state.eq(state),
             self.walker.action.eq(action),
             self.walker.fresh.eq(fresh),
-            self.is_fresh.eq(Mux(moves_now, self.fresh, was_fresh)),
         ]
+        if self._streams:
+            moves_now = self.place & equal_pieces(m, self.placed, self.asked, "same_walker").all()
+            m.d.comb += self.is_fresh.eq(Mux(moves_now, self.fresh, was_fresh))
         return m
 
     def _table(

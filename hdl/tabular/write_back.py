@@ -1,5 +1,7 @@
 """Saturation, the write filter, and the row's new summary."""
 
+from functools import partial
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -19,7 +21,9 @@ class WriteBack(wiring.Component):
     Members
     -------
     old, rivals:
-        A clock ahead: the value before the update, and the summary of the row's other actions.
+        A clock ahead: the value before the update, and the best of the row's other actions.
+    expected, working:
+        A clock ahead, and now: these are wanted. Otherwise the registers stay still.
     exact, falling, action:
         The value after it, not yet saturated; whether its error was negative; its action's bit.
     may_write, must_write, wanted:
@@ -29,6 +33,8 @@ class WriteBack(wiring.Component):
     """
 
     old: Signal
+    expected: Signal
+    working: Signal
     exact: Signal
     falling: Signal
     rivals: data.View
@@ -46,9 +52,13 @@ class WriteBack(wiring.Component):
         super().__init__(
             {
                 "old": In(signed(config.bits)),
+                "expected": In(1),
+                "working": In(1),
                 "exact": In(signed(exact_bits)),
                 "falling": In(1),
-                "rivals": In(summary_layout(config)),
+                "rivals": In(
+                    data.StructLayout({"value": signed(config.bits), "best": config.actions})
+                ),
                 "may_write": In(1),
                 "must_write": In(1),
                 "wanted": Out(1),
@@ -64,7 +74,10 @@ class WriteBack(wiring.Component):
         bits = len(self.old)
         wrapped, limit = self.exact[:bits], word_limit(self.falling, bits)
         over = kept(m, overflows(self.exact, bits), "over")
-        old = registered(m, self.old.as_unsigned(), "old", keep=True)
+        taken, given = (
+            partial(registered, m, keep=True, when=when) for when in (self.expected, self.working)
+        )
+        old = taken(self.old.as_unsigned(), "old")
 
         # Saturating and then comparing would be too deep, so the limits are weighed a clock ahead.
         same = all_pieces(m, equal_pieces(m, wrapped, old, "same_pieces"), "same")
@@ -72,8 +85,8 @@ class WriteBack(wiring.Component):
         stays &= old[-1] == self.falling
         anyway = kept(m, self.must_write | (self.may_write & over & ~stays), "writes_anyway")
         if_changed = kept(m, self.may_write & ~over, "writes_if_changed")
-        rival = registered(m, self.rivals.value, "rival", keep=True)
-        best = registered(m, self.rivals.best, "rival_best", keep=True)
+        rival = taken(self.rivals.value, "rival")
+        best = taken(self.rivals.best, "rival_best")
         extreme = _at_a_limit(m, self.rivals.value, "rival")
         greatest = registered(m, extreme & ~self.rivals.value[-1], "rival_greatest")
         least = registered(m, extreme & self.rivals.value[-1], "rival_least")
@@ -84,12 +97,25 @@ class WriteBack(wiring.Component):
         value = Mux(leads, new, rival.as_unsigned())
         m.d.comb += [
             self.wanted.eq(anyway | (if_changed & ~same.all())),
-            self.new.eq(registered(m, new, "new_word", keep=True)),
-            self.saturated.eq(registered(m, over, "held")),
-            self.summary.value.eq(registered(m, value, "new_value", keep=True)),
-            self.summary.best.eq(registered(m, best, "new_best")),
+            self.new.eq(given(new, "new_word")),
+            self.saturated.eq(registered(m, over & self.working, "held")),
+            self.summary.value.eq(given(value, "new_value")),
+            self.summary.worse.eq(given(~best, "new_worse")),
         ]
         return m
+
+
+def may_change(m: Module, error: Value, alpha: Value, guard: int, *, anyway: Value) -> Value:
+    """A clock later: false only if `error`, with `guard` fraction bits, makes a step of 0."""
+    if guard:
+        # Half a last place is small enough, or a quarter if alpha may be past 1.
+        sign, quarter = error[-1], Cat(0, error)[guard - 1]
+        parts = pieces(error[guard - 1 : -1], LUT_INPUTS - 1)
+        large = [Mux(sign, ~part.all(), part.any()) for part in parts]
+        large.append(anyway | (alpha[-1] & (quarter ^ sign)))
+    else:
+        large = [part.any() for part in pieces(Cat(error, anyway))]
+    return kept(m, registered(m, Cat(large), "large_error").any(), "may_change")
 
 
 def _at_a_limit(m: Module, word: Value, name: str) -> Value:

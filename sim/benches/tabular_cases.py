@@ -67,6 +67,18 @@ def recorded_filters_and_rules(pair: TabularPair, count: int) -> None:
             pair.compare()
 
 
+def errors_about_a_last_place(pair: TabularPair, count: int) -> None:
+    """The circuit lets the smallest go unworked. The register can hold an alpha of nearly 2."""
+    for alpha in rate_word(0.875), rate_word(1), 2 * rate_word(1) - 1:
+        q = pair.in_pool("q", pair.rng.integers(-2, 3, pair.pool_pairs))
+        pair.settle(source=Source.RECORDED, write_filter=WriteFilter.CHANGED, q=q)
+        pair.write(alpha=alpha, alpha_decay=0, gamma=rate_word(0.3))
+        beats = pair.beats(count // 3)
+        beats["reward"] = pair.rng.integers(-1, 2, len(beats))
+        pair.feed(beats)
+        pair.compare()
+
+
 def both_saturation_limits(pair: TabularPair, count: int) -> None:
     least, most = word_range(pair.config.bits)
     for limit, beyond in zip((least, most), word_range(32), strict=True):
@@ -211,6 +223,7 @@ STREAMED: list[Case] = [
     reuse_at_every_distance,
     same_pair_and_self_loops,
     recorded_filters_and_rules,
+    errors_about_a_last_place,
     both_saturation_limits,
     ties_from_seed_zero,
     live_loop,

@@ -26,13 +26,13 @@ def estimated(config):
 
 def test_cells_and_clock_of_the_default_core():
     result = estimated(DEFAULT)
-    assert result.area == Area(lut=2342, lutram=104, ff=3344, bram=7.5, dsp=2)
+    assert result.area == Area(lut=2341, lutram=104, ff=3354, bram=7.5, dsp=2)
     assert round(result.fmax_mhz) == 388
 
 
 def test_cycles_of_the_default_core():
     counted = count_throughput(DEFAULT, 1_000_000)
-    assert (counted.updates, counted.cycles, counted.latency) == (1_000_000, 1_033_836, 4)
+    assert (counted.updates, counted.cycles, counted.latency) == (1_000_000, 1_033_526, 4)
 
 
 def test_the_stated_latencies():
