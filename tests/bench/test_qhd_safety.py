@@ -23,8 +23,9 @@ def test_the_plants_are_gymnasiums(problem, move):
 
 
 @pytest.mark.slow
-def test_it_keeps_its_policy_and_relearns_swapped_actions():
-    run = qhd_safety.unattended("CartPole-v1", 0, steps=1_000_000)
+@pytest.mark.parametrize(("problem", "good"), [("CartPole-v1", 400), ("MountainCar-v0", -150)])
+def test_it_keeps_its_policy_and_relearns_swapped_actions(problem, good):
+    run = qhd_safety.unattended(problem, 0, steps=1_000_000)
     assert run["learning"]["failures"] <= 2 * run["frozen"]["failures"]
     assert run["swapped"]["saturations"] == 0
-    assert run["swapped"]["mean_return"] > 400
+    assert run["swapped"]["mean_return"] > good

@@ -178,6 +178,16 @@ def test_only_a_surprise_and_the_updates_after_it_change_the_model():
     assert wrote == [0, 0, 1, 2, 3, 3]
 
 
+@pytest.mark.parametrize("must_finish", [0, 1])
+def test_running_out_of_time_is_a_surprise_only_if_it_must_finish(must_finish):
+    image = {"tolerance": 50_000, "patience": 1, "alpha": 2**22, "must_finish": must_finish}
+    model, wrote = QHDModel(CONFIG, DIRECT | image), []
+    for flags in 0, BeatFlag.TERMINATED | BeatFlag.TRUNCATED, BeatFlag.TRUNCATED, 0, 0:
+        model.feed(beats(CONFIG, 1, reward=9000, flags=flags).tobytes())
+        wrote.append(model.counters()["writes"])
+    assert wrote == ([0, 0, 1, 2, 2] if must_finish else [0] * 5)
+
+
 @pytest.mark.parametrize(("actions", "phase_bits"), [(3, 3), (64, 5)])
 def test_the_source_gives_the_same_bits_without_numba(actions, phase_bits, monkeypatch):
     config = dataclasses.replace(CONFIG, actions=actions, phase_bits=phase_bits, bits=24)

@@ -212,6 +212,12 @@ def test_an_export_waits_for_a_surprise_only_if_episodes_can_end(cartpole):
     assert (image["tolerance"], image["leak_period"] > 0) == (0, True)
 
 
+def test_an_export_must_finish_only_where_an_ending_is_the_goal(cartpole):
+    grid = small("grid4x4", updates=8_000).learn()
+    endless = small(Sign(), updates=800).learn()
+    assert [each.deployment()[1]["must_finish"] for each in (grid, cartpole, endless)] == [1, 0, 0]
+
+
 def test_notes():
     silent = small(Sign(lambda steps: 0.0), updates=100, scale=10).learn().report()["notes"]
     assert ["--scale" in silent[0], "no reward" in silent[1]] == [True, True]
