@@ -25,10 +25,12 @@ def whole_learner(config, *, depth, clocks):
     m.submodules.learner = learner = Learner(config, bank, due=due, depth=depth)
     table, entry = learner.table, learner.entry
 
-    # A new value of 0 or -1, and any sign of the error, whatever the arithmetic would say.
-    for name, block in ("error", learner.discount), ("result", learner.step):
+    # A new value of 0 or -1, and an error of either sign, small or large, whatever the arithmetic
+    # would say.
+    error = Cat(proof.free("size").replicate(len(learner.discount.result) - 1), proof.free("sign"))
+    for block, result in (learner.discount, error), (learner.step, proof.free("result")):
         arithmetic = Module()
-        arithmetic.d.comb += block.result.eq(proof.free(name).as_signed())
+        arithmetic.d.comb += block.result.eq(result.as_signed())
         block.elaborate = lambda platform, arithmetic=arithmetic: arithmetic
 
     push = Signal()
@@ -41,13 +43,13 @@ def whole_learner(config, *, depth, clocks):
         *(entry[name].eq(proof.free(name)) for name in ("state", "observation", "action", "moved")),
     ]
 
+    left, reached = (proof.past(port, at.commit) for port in (table.state, table.observation))
     shadow = [[Signal(signed(1), name=f"shadow{s}{a}") for a in range(2)] for s in range(2)]
     for state, row in enumerate(shadow):
         for action, cell in enumerate(row):
-            with m.If(table.write & (table.written_state == state) & table.written_action[action]):
+            with m.If(table.write & (left == state) & table.written_action[action]):
                 m.d.sync += cell.eq(table.new_value)
-    own = [Array(column)[table.written_state] for column in zip(*shadow, strict=True)]
-    reached = proof.past(table.observation, at.commit)
+    own = [Array(column)[left] for column in zip(*shadow, strict=True)]
     low, high = (Array(column)[reached] for column in zip(*shadow, strict=True))
     old, future = (proof.past(v[-1], at.commit - FETCHED) for v in (learner.old, learner.future))
     # With a pick of 0, the lower action wins a tie.
