@@ -92,6 +92,19 @@ def test_a_webassembly_tool_is_compiled_once_in_our_cache_and_not_in_a_shared_on
     assert not (tmp_path / "shared").exists()
 
 
+ABORTS = """
+from wasmtime import Instance, Module, Store
+store = Store()
+Instance(store, Module(store.engine, "(module (func unreachable) (start 0))"), [])
+"""
+
+
+def test_a_tool_that_aborts_names_the_limit_on_its_memory(tmp_path):
+    (tmp_path / "aborts.py").write_text(ABORTS)
+    with pytest.raises(QfpgaError, match=r"4 GB .* fewer lanes"):
+        dataclasses.replace(ECPPACK, package="aborts")._run([], tmp_path, tmp_path)
+
+
 def test_a_missing_tool_names_what_to_install(tmp_path):
     with pytest.raises(QfpgaError, match=r"needs ecppack: pip install 'qfpga\[ecp5\]'"):
         dataclasses.replace(ECPPACK, package="not-installed").run([], tmp_path)
