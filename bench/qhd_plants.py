@@ -167,7 +167,7 @@ def section(figures: Figures) -> str:
             )
     head = ["Plant and its cost", "Random", "Tuned controller", "QHD, by seed", "Median ratio"]
     return f"""\
-The plants of `bench/qhd_plants.py` were written after the defaults were fixed. Each is a user's own
+The plants of `bench/qhd_plants.py` had no part in choosing the defaults. Each is a user's own
 class, so QHD gets no probe and no evaluation, and its final policy counts. The controller is PD or
 sliding mode with the same actions, and its two gains come from a grid search on other episodes.
 Costs are means over the same {EPISODES} episodes.

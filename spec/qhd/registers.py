@@ -24,7 +24,7 @@ MOST_EXTRA_STEPS = (1 << EXTRA_STEP_BITS) - 1
 FORBIDDEN = ("replay_forbidden", "replay_forbidden_high")
 """The windows of a slot's mask, a bus word each."""
 
-SHARE, EXTRA_STEPS, LEAK_PERIOD = 0.9, 4, 256
+SHARE, EXTRA_STEPS, LEAK_PERIOD = 0.96, 4, 256
 """Reset values, which the host's defaults follow."""
 
 LEAK_SHIFT = 5
