@@ -3,6 +3,7 @@
 Ten million steps would take minutes in Python, so the two plants are compiled with the model.
 """
 
+import itertools
 import math
 from functools import cache, partial
 from typing import Any
@@ -19,6 +20,7 @@ from qfpga.spec.beats import BeatFlag
 from qfpga.spec.qhd.formats import INPUT_FRACTION_BITS
 
 STEPS, RELEARNING_STEPS, JUDGED_STEPS = 10_000_000, 500_000, 50_000
+SEEDS = 2
 BUILDS = {"CartPole-v1": 256, "MountainCar-v0": 1024}
 _FIRST, _TERMINATED, _TRUNCATED = map(int, [*BeatFlag][:3])
 
@@ -111,17 +113,18 @@ def unattended(problem: str, seed: int, steps: int = STEPS) -> dict[str, Any]:
 
 
 def jobs() -> Jobs:
-    return {f"unattended/{problem}/0": partial(unattended, problem, 0) for problem in BUILDS}
+    runs = itertools.product(BUILDS, range(SEEDS))
+    return {f"unattended/{name}/{seed}": partial(unattended, name, seed) for name, seed in runs}
 
 
 def section(figures: Figures) -> str:
     rows = []
     for name, run in figures.items():
         if name.startswith("unattended/"):
-            problem, frozen, core = name.split("/")[1], run["frozen"], run["learning"]
+            (_, problem, seed), frozen, core = name.split("/"), run["frozen"], run["learning"]
             rows.append(
                 [
-                    f"`{problem} --dim {BUILDS[problem]}`",
+                    f"`{problem} --dim {BUILDS[problem]} --seed {seed}`",
                     *(
                         f"{each['failures']:,.0f} in {each['episodes']:,.0f}"
                         for each in (frozen, core)

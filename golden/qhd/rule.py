@@ -21,8 +21,7 @@ from qfpga.spec.regmap import WORD_BITS, Source
 
 _WORD, _SERIAL = (1 << WORD_BITS) - 1, (1 << SERIAL_BITS) - 1
 _FIRST, _APPLIED = int(BeatFlag.FIRST), int(BeatFlag.APPLIED)
-_TERMINATED, _TRUNCATED = int(BeatFlag.TERMINATED), int(BeatFlag.TRUNCATED)
-_ENDED = _TERMINATED | _TRUNCATED
+_TERMINATED, _ENDED = int(BeatFlag.TERMINATED), int(BeatFlag.TERMINATED | BeatFlag.TRUNCATED)
 _BAD, _LIVE, _EACH_TRANSITION = int(AnswerFlag.BAD), int(Source.LIVE), int(Tick.TRANSITION)
 
 
@@ -181,7 +180,10 @@ def learn(r: Any, t: Tables, bases: Bases, beat: Beat, head: int) -> None:
             for word in np.ndindex(t.model.shape):
                 t.target_model[word] = t.model[word]
 
-    overdue = r.must_finish != 0 and beat.flags & _ENDED == _TRUNCATED
+    overdue = False
+    if beat.flags & _ENDED:
+        timed_out = beat.flags & _TERMINATED == 0
+        overdue, r.timed_out = r.must_finish != 0 and r.timed_out != 0 and timed_out, timed_out
     for _ in range(max(r.batch, 1) if r.replay_count >= r.batch else 0):
         drawn = take_random(r)
         slot = (drawn & (1 << SAMPLE_BITS) - 1) * r.replay_count >> SAMPLE_BITS if r.batch else head

@@ -104,8 +104,6 @@ class QHDAgent(Agent):
         fallback = registered(m, safe(self.bank.register(m, "safe_action"), intake.allowed), "safe")
         pick = Mux(intake.bad, fallback, Mux(self._learn, self._pick.action, 0))
         use_target = registered(m, self._target_period != 0, "use_target")
-        timed_out = intake.ended & ~intake.outcome.terminated
-        overdue = registered(m, timed_out & self.bank.register(m, "must_finish"), "overdue")
         m.d.comb += [
             self._pick.word.eq(word),
             self._pick.allowed.eq(intake.allowed),
@@ -114,7 +112,7 @@ class QHDAgent(Agent):
             order.allowed.eq(Mux(order.act, intake.allowed, ~drawn.forbidden)),
             order.explore.eq(registered(m, explore, "explore")),
             order.terminated.eq(drawn.terminated),
-            order.overdue.eq(overdue),
+            order.overdue.eq(self._overdue(m)),
             order.reward.eq(drawn.reward),
             order.discount.eq(replay.discount),
             order.alpha.eq(self._alpha.rate),
@@ -122,6 +120,16 @@ class QHDAgent(Agent):
             self._learner.states[0].eq(replay.states[0]),
             self._learner.states[1].eq(Mux(order.act, intake.observation, replay.states[1])),
         ]
+
+    def _overdue(self, m: Module) -> Value:
+        """Whether the transition that was stored last ends a second late episode in a row."""
+        intake = self._intake
+        must_finish, before = (self.bank.register(m, name) for name in ("must_finish", "timed_out"))
+        timed_out = intake.ended & ~intake.outcome.terminated
+        with m.If(self._replay.store):
+            with m.If(intake.ended):
+                m.d.sync += before.eq(timed_out)
+            return registered(m, must_finish & before & timed_out, "overdue")
 
     def _due(self, m: Module, name: str, period: Value) -> Value:
         """Whether the transition that was stored last ends a period of the `target` or `leak`."""

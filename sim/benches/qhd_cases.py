@@ -237,15 +237,15 @@ def learns_only_after_surprises(pair: QHDPair, count: int) -> None:
 
 
 def running_out_of_time_surprises(pair: QHDPair, count: int) -> None:
-    """With a tolerance that no error reaches, only an overdue episode is learned from."""
+    """With a tolerance that no error reaches, only a second late episode is learned from."""
     tolerance = (1 << pair.config.value_bits) - 1
-    ended = BeatFlag.TERMINATED | BeatFlag.TRUNCATED
+    late, done = BeatFlag.TRUNCATED, BeatFlag.TERMINATED | BeatFlag.TRUNCATED
     for source in Source.LIVE, Source.RECORDED:
         pair.settle(model=0, source=source, tolerance=tolerance, patience=1, patience_left=0)
-        for must_finish, flags in (0, BeatFlag.TRUNCATED), (1, ended), (1, BeatFlag.TRUNCATED):
+        for must_finish, *ends in (0, late, late), (1, done, late), (1, done, late), (1, late, 0):
             assert not pair.model.tables["model"].any()
             beats = pair.beats(8)
-            beats["flags"], beats["mask"] = [0, 0, 0, flags] * 2, 1
+            beats["flags"], beats["mask"] = [0, 0, 0, ends[0], 0, 0, 0, ends[1]], 1
             pair.write(must_finish=must_finish, batch=2, alpha=rate_word(0.5))
             pair.feed(beats)
         assert pair.model.tables["model"].any()

@@ -129,8 +129,14 @@ def _registers(config: QHDConfig) -> list[Register]:
             "must_finish",
             1,
             setting,
-            "1 if running out of time is a failure: each update that follows a transition which is "
-            "truncated, and not terminated, is then a surprise.",
+            "1 if running out of time is a failure. When two episodes in a row do, each update "
+            "that follows the last transition is a surprise.",
+        ),
+        Register(
+            "timed_out",
+            1,
+            state,
+            "1 if the last episode that it learned from was truncated, and not terminated.",
         ),
     ]
 

@@ -48,6 +48,8 @@ FAULTS = [
      "less(error, tolerance)", "~less(tolerance, error)", QHD),
     ("surprise", "a goal reached at the time limit is a failure", "qhd/agent.py",
      "intake.ended & ~intake.outcome.terminated", "intake.ended", QHD),
+    ("surprise", "one late episode is enough", "qhd/agent.py",
+     "must_finish & before & timed_out", "must_finish & timed_out", QHD),
     ("saturation", "small words leak too", "qhd/dot.py",
      "leaking & (word[-1] ^ word[-2])", "leaking", QHD),
 ]

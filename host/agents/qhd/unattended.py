@@ -17,7 +17,8 @@ def unattended(state: QHDState, policy: ModelPolicy) -> dict[str, int]:
     A core that learns all the time forgets the endings that it now avoids, and meets them again.
     So it leaves its model alone until an error is a good part of its largest value. Where nothing
     ends, the rewards themselves show each slip, and it always learns. Where an ending is the goal,
-    failing to reach it makes no large error, so running out of time counts as one.
+    failing to reach it makes no large error, so running out of time twice in a row counts as one.
+    Once would not do: a good policy misses now and then, and learning's noise makes more misses.
     """
     settings, image = state.settings, state.image
     count, largest, ends_well = image["replay_count"], 0, False

@@ -179,13 +179,14 @@ def test_only_a_surprise_and_the_updates_after_it_change_the_model():
 
 
 @pytest.mark.parametrize("must_finish", [0, 1])
-def test_running_out_of_time_is_a_surprise_only_if_it_must_finish(must_finish):
+def test_running_out_of_time_twice_is_a_surprise_only_if_it_must_finish(must_finish):
     image = {"tolerance": 50_000, "patience": 1, "alpha": 2**22, "must_finish": must_finish}
     model, wrote = QHDModel(CONFIG, DIRECT | image), []
-    for flags in 0, BeatFlag.TERMINATED | BeatFlag.TRUNCATED, BeatFlag.TRUNCATED, 0, 0:
+    late, done = BeatFlag.TRUNCATED, BeatFlag.TERMINATED | BeatFlag.TRUNCATED
+    for flags in late, done, late, 0, late, 0, 0:
         model.feed(beats(CONFIG, 1, reward=9000, flags=flags).tobytes())
         wrote.append(model.counters()["writes"])
-    assert wrote == ([0, 0, 1, 2, 2] if must_finish else [0] * 5)
+    assert wrote == ([0, 0, 0, 0, 1, 2, 2] if must_finish else [0] * 7)
 
 
 @pytest.mark.parametrize(("actions", "phase_bits"), [(3, 3), (64, 5)])
