@@ -13,7 +13,7 @@ from amaranth.lib.wiring import In
 from qfpga.hdl.bus.bank import WINDOW_LATENCY, RegisterBank, WindowPort
 from qfpga.hdl.bus.counter import Counter
 from qfpga.hdl.bus.signatures import word_port
-from qfpga.hdl.common.shallow import bits_of, pieces
+from qfpga.hdl.common.shallow import LUT_INPUTS, bits_of, pieces
 from qfpga.hdl.common.staged import Staged, registered
 from qfpga.spec.regmap import WINDOWS_OFFSET, WORD_BITS, WORD_BYTES, Access, Command, Register
 from qfpga.spec.words import word_offsets
@@ -21,6 +21,7 @@ from qfpga.spec.words import word_offsets
 SELECT_LATENCY = 2
 _REGISTER_BITS = (WINDOWS_OFFSET // WORD_BYTES - 1).bit_length()
 _WORDS_A_GROUP = 6  # so that no mapping of a group is more than three LUTs deep
+_WIDEST_MATCH = 13  # address bits; a mapper with slack strings more into a chain of six LUTs
 
 
 def select_word(m: Module, choices: Sequence[tuple[Value, Value]], enable: Value) -> Signal:
@@ -195,7 +196,13 @@ class Decoder(wiring.Component):
             for index, length in zip(port.index, window.shape, strict=True)
             if length < 1 << len(index)
         ]
-        checks = Cat(self._bank.address[bits:] == first >> bits, *inside)
+        high = self._bank.address[bits:]
+        width = len(high) if len(high) <= _WIDEST_MATCH else LUT_INPUTS
+        matches = [
+            part == first >> bits + n * width & (1 << width) - 1
+            for n, part in enumerate(pieces(high, width))
+        ]
+        checks = Cat(*matches, *inside)
         return registered(m, checks, f"{window.name}_checks")
 
 
