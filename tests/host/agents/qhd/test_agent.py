@@ -163,7 +163,7 @@ def test_environments_stepped_together(vector):
 
 
 def test_a_discrete_space_with_no_layout():
-    agent = qfpga.QHD("Blackjack-v1", backend="golden", updates=120_000, gamma=1).learn()
+    agent = qfpga.QHD("Blackjack-v1", backend="golden", updates=640_000, gamma=1).learn()
     assert agent.predict([(20, 5, 0), (8, 10, 0)])[0].tolist() == [0, 1]
 
 
