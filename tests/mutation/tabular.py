@@ -94,6 +94,6 @@ FAULTS = [
      '"check_tag", repeated,', '"check_tag", repeated & 0,',
      BRIDGE + "test_a_repeated_tag_gets_the_old_reply_and_runs_nothing"),
     ("serial link", "the checksum is not checked", "boards/frames.py",
-     "sound & holding[-1]", "holding[-1]", BRIDGE + "test_no_part_of_a_damaged_frame_runs"),
+     "crc.sound & holding[-1]", "holding[-1]", BRIDGE + "test_no_part_of_a_damaged_frame_runs"),
 ]
 # fmt: on
